@@ -1,0 +1,49 @@
+/* Beside a job every wait costs the job a context switch, so the kernels are queued together, uncalibrated, and are
+ * short enough to share one time slice. The job sets the clock, so only work per cycle is comparable. */
+#include "probes/compute.h"
+
+enum { WAIT = METRIC_OWN, SM_HERTZ, WORK_PER_CYCLE };
+
+static const struct metric metrics[] = {
+    [WAIT] = {"wait_seconds", "s", "How long the kernels waited for the GPU.", .headline = true},
+    [SM_HERTZ] = {"sm_hertz", "Hz", "The true SM frequency under the job's load.", .headline = true},
+    [WORK_PER_CYCLE] = {"work_per_cycle", "", "Operations of the median SM in one cycle.", .label = "unit",
+                        .headline = true},
+};
+
+static void run(struct harness *harness) {
+    const struct compute_unit *const candidates[BATCH_MAX] = {&fp32_unit, &fp64_unit, &integer_unit, &tensor_unit};
+    const struct compute_unit *units[BATCH_MAX];
+    struct workload workloads[BATCH_MAX];
+    struct sample samples[BATCH_MAX];
+    size_t count = 0;
+    for (size_t i = 0; i < BATCH_MAX; i++) {
+        if (candidates[i]->present && !candidates[i]->present(harness->device))
+            continue;
+        units[count] = candidates[i];
+        workloads[count++] = compute_workload(harness, candidates[i]);
+    }
+    if (harness_run(harness, workloads, count, samples) < 0)
+        return;
+
+    harness_report(harness, WAIT, NULL, summary_single(samples[0].of[SAMPLE_OVERHEAD]));
+    harness_report(harness, SM_HERTZ, NULL, summary_single(samples[0].of[SAMPLE_HERTZ]));
+    for (size_t i = 0; i < count; i++) {
+        if (samples[i].of[SAMPLE_KERNEL] > TIME_SLICE_SECONDS)
+            harness->ending->disturbed_samples++;
+        else
+            harness_report_rate(
+                harness, WORK_PER_CYCLE, units[i]->name,
+                summary_rate(units[i]->work * workloads[i].iterations, summary_single(samples[i].of[SAMPLE_CYCLES])),
+                units[i]->width ? units[i]->width(harness->device) : 0, NULL);
+    }
+}
+
+const struct probe light_probe = {
+    .name = "light",
+    .help = "The compute kernels in brief, beside a running job, under --gpu.busy=light.",
+    .job = JOB_LIGHT,
+    .always = true,
+    PROBE_METRICS(metrics),
+    .run = run,
+};

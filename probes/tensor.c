@@ -1,0 +1,49 @@
+#include "kernels/tensor.h"
+#include "probes/compute.h"
+
+static const struct metric metrics[] = {
+    [COMPUTE_RATE] = {"flops_per_second", "FLOP/s", "Dense FP16 operations, by the kernel clock.", .headline = true},
+    [COMPUTE_PER_CYCLE] = {"flops_per_cycle", "FLOP", "Operations of the median SM in one cycle, whatever the clock.",
+                           .headline = true},
+    COMPUTE_SM_METRICS,
+};
+
+/* Products of one architecture are sold with different tensor rates, so the limit is shown but not judged. */
+static const struct check checks[] = {
+    {"tensor", "tensor rate", "FLOP/s", 0, 0.02, CHECK_CLOCKED},
+    {"tensor_per_cycle", "tensor work per cycle", "FLOP", 0, 0.02, CHECK_PER_CYCLE},
+};
+
+/* Known for the two architectures made for data centres alone whose full rate this kernel can reach. */
+static double width(const struct device *device) {
+    if (device->minor != 0)
+        return 0;
+    return device->major == 9 ? 4096 : device->major == 8 ? 2048 : 0;
+}
+
+static bool present(const struct device *device) {
+    return device->major * 10 + device->minor >= 75;
+}
+
+static uint32_t checksum(const struct workload *workload) {
+    return tensor_checksum(workload->seed, workload->iterations);
+}
+
+const struct compute_unit tensor_unit = {"tensor", "tensor", TENSOR_THREADS,        TENSOR_FLOPS_PER_ITERATION,
+                                         checksum, 24,       TENSOR_ITERATIONS_MAX, width,
+                                         present};
+
+static void run(struct harness *harness) {
+    compute_measure(harness, &tensor_unit, NULL, 250e-6, checks);
+}
+
+const struct probe tensor_probe = {
+    .name = "tensor",
+    .help = "FP16 matrix instructions on every SM, with an exact result.",
+    .job = JOB_GPU,
+    .clocks = CLOCKS_ALL,
+    PROBE_METRICS(metrics),
+    PROBE_CHECKS(checks),
+    .axis = COMPUTE_AXIS,
+    .run = run,
+};
