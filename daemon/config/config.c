@@ -1,0 +1,135 @@
+#include "daemon/config/config.h"
+
+#include <errno.h>
+#include <sys/un.h>
+#include <sysexits.h>
+
+#include "daemon/config/config_file.h"
+#include "daemon/support/file.h"
+
+#define INSTALLED_FILE SYSCONFDIR "/gpupulse.conf"
+#define SERVICE_SOCKET "/run/gpupulse/control.sock"
+
+static int take_word(const char *word, bool *has_command, struct config *config, struct error *error) {
+    if (*has_command) {
+        if (config->operand || !command_descriptions[config->command].operand)
+            return error_set(error, "unexpected argument '%.60s'; see gpupulse --help", word);
+        config->operand = word;
+        return 0;
+    }
+    TEXT(names);
+    for (enum command command = 0; command < COMMANDS; command++) {
+        if (string_equal(word, command_descriptions[command].name)) {
+            config->command = command;
+            *has_command = true;
+            return 0;
+        }
+        text_printf(&names, "%s%s", command ? ", " : "", command_descriptions[command].name);
+    }
+    return error_set(error, "unknown command '%.60s'; there are %s", word, text_string(&names));
+}
+
+/* Returns how many arguments it took, or a negative errno. */
+static int take_flag(char **arguments, struct config *config, uint32_t *given, struct error *error) {
+    const char *flag = string_equal(arguments[0], "-h") ? "--help" : arguments[0];
+    size_t length = strcspn(flag, "=");
+    const struct option *option = flag[1] == '-' ? option_find(flag + 2, length - 2) : NULL;
+    if (!option)
+        return error_set(error, "unknown option %.*s; see gpupulse --help", (int)min_u64(length, 60), flag);
+
+    bool joined = flag[length] == '=';
+    const char *value = joined ? flag + length + 1 : option->operand ? arguments[1] : "";
+    if (joined && !option->operand)
+        return error_set(error, "--%s takes no value", option->name);
+    if (!value || (!joined && strncmp(value, "--", 2) == 0))
+        return error_set(error, "--%s needs a value: %s", option->name, option->operand);
+    if (option_set(option, value, config, error) < 0)
+        return error_locate(error, "--%s", option->name);
+    *given |= 1U << (option - options);
+    return joined || !option->operand ? 1 : 2;
+}
+
+static int read_arguments(char **arguments, struct config *config, uint32_t *given, struct error *error) {
+    bool has_command = false;
+    while (*arguments) {
+        bool flag = arguments[0][0] == '-';
+        int taken =
+            flag ? take_flag(arguments, config, given, error) : take_word(*arguments, &has_command, config, error);
+        if (taken < 0)
+            return taken;
+        arguments += flag ? taken : 1;
+    }
+    const struct command_description *command = &command_descriptions[config->command];
+    for (size_t i = 0; i < option_count; i++)
+        if (*given & 1U << i && !option_applies(&options[i], config->command))
+            return error_set(error, "--%s does not go with '%s'; see gpupulse --help", options[i].name, command->name);
+    if (command->operand && !config->operand && !config->help)
+        return error_set(error, "'%s' needs a %s; see gpupulse --help", command->name, command->operand);
+    if (config->json && config->csv)
+        return error_set(error, "give --json or --csv, not both");
+    return 0;
+}
+
+static int read_file(struct config *config, uint32_t *given, struct error *error) {
+    /* The installed file opens the port to the network, which a daemon started by hand must not do unasked. */
+    if (!config->config_file && config->command != COMMAND_SERVE && access(INSTALLED_FILE, R_OK) == 0 &&
+        !(config->config_file = strdup(INSTALLED_FILE)))
+        return error_set(error, "out of memory");
+    if (!config->config_file)
+        return 0;
+
+    TEXT(content);
+    int status = file_read(config->config_file, CONFIG_FILE_BYTES_MAX, &content);
+    if (status < 0)
+        return error_set(error, "%s: %s", config->config_file,
+                         status == -EFBIG ? "larger than 1 MiB" : strerror(-status));
+    return config_file_parse(config->config_file, &content, config, given, error);
+}
+
+/* Sets `*path` from an absolute directory in the environment, unless it is set already. Returns whether memory held. */
+static bool path_from(char **path, const char *directory, const char *rest) {
+    if (*path || !directory || directory[0] != '/')
+        return true;
+    if (asprintf(path, "%s%s", directory, rest) < 0)
+        *path = NULL;
+    return *path != NULL;
+}
+
+static int choose_paths(struct config *config, struct error *error) {
+    bool named = config->control_socket != NULL;
+    if (!path_from(&config->state_directory, getenv("STATE_DIRECTORY"), "") ||
+        !path_from(&config->state_directory, getenv("XDG_STATE_HOME"), "/gpupulse") ||
+        !path_from(&config->state_directory, getenv("HOME"), "/.local/state/gpupulse") ||
+        !path_from(&config->state_directory, "/var/lib/gpupulse", "") ||
+        !path_from(&config->control_socket, getenv("RUNTIME_DIRECTORY"), "/control.sock") ||
+        !path_from(&config->control_socket, getenv("XDG_RUNTIME_DIR"), "/gpupulse/control.sock") ||
+        !path_from(&config->control_socket, config->state_directory, "/control.sock") ||
+        !path_from(&config->control_socket, SERVICE_SOCKET, ""))
+        return error_set(error, "out of memory");
+
+    /* Commands look for the user's own daemon first, then for the service. */
+    if (!named && config->command != COMMAND_SERVE && access(config->control_socket, F_OK) != 0) {
+        free(config->control_socket);
+        if (!(config->control_socket = strdup(SERVICE_SOCKET)))
+            return error_set(error, "out of memory");
+    }
+    size_t most = sizeof((struct sockaddr_un){0}).sun_path - 1;
+    if (named && strlen(config->control_socket) > most)
+        return error_set(error, "control.socket: a socket's path may have at most %zu bytes", most);
+    return 0;
+}
+
+int config_load(char **arguments, struct config *config, struct error *error) {
+    uint32_t given = 0;
+    *config = (struct config){.arguments = arguments};
+    if (read_arguments(arguments, config, &given, error) < 0)
+        return EX_USAGE;
+    if (config->help || config->version)
+        return 0;
+    if (read_file(config, &given, error) < 0)
+        return EX_CONFIG;
+    for (size_t i = 0; i < option_count; i++)
+        if (!(given & 1U << i) && options[i].initial && option_set(&options[i], options[i].initial, config, error) < 0)
+            return EX_CONFIG;
+    return choose_paths(config, error) < 0 ? EX_CONFIG : 0;
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "daemon/config/options.h"
+
+/* Reads the flags, then the file, then the defaults; the first to set an option wins. `arguments` ends in NULL and
+ * leaves out the program's name. Returns 0, or EX_USAGE or EX_CONFIG with `error` set. Free `config` either way. */
+int config_load(char **arguments, struct config *config, struct error *error);

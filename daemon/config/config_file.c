@@ -1,0 +1,142 @@
+/* inih finds sections and keys. It is fed one unindented line at a time, since it takes an indented line for a
+ * continuation, and values are taken from the whole line, since it cuts lines at 200 bytes and knows no quotes. */
+#include "daemon/config/config_file.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <ini.h>
+
+struct parser {
+    const char *rest;
+    struct text line;
+    int line_number;
+    int set_on_line[OPTIONS_MAX];
+    uint32_t overridden;
+    struct config *config, ignored;
+    struct error *error;
+    int error_line;
+};
+
+static char *next_line(char *buffer, int size, void *context) {
+    struct parser *parser = context;
+    if (!parser->rest[0] || parser->error_line)
+        return NULL;
+    if (strncmp(parser->rest, "\xef\xbb\xbf", 3) == 0)
+        parser->rest += 3;
+    const char *start = parser->rest + strspn(parser->rest, " \t");
+    const char *end = start + strcspn(start, "\r\n");
+    parser->rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
+    parser->line_number++;
+    parser->line.length = 0;
+    text_add_bytes(&parser->line, start, (size_t)(end - start));
+    if (parser->line.failed)
+        return NULL;
+    string_copy(buffer, (size_t)size - 2, parser->line.data);
+    return buffer;
+}
+
+static char *trim(char *text) {
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    return text + strspn(text, " \t");
+}
+
+/* Cuts the line down to its value, without the comment and the quotes. NULL if a quote is left open. */
+static char *value_of(char *line) {
+    char *value = line + strcspn(line, "=:"), quote = '\0';
+    value += *value != '\0';
+    for (char *at = value; *at; at++) {
+        bool starts_word = at == value || strchr(" \t,", at[-1]);
+        if (*at == quote)
+            quote = '\0';
+        else if (!quote && starts_word && strchr("\"'", *at))
+            quote = *at;
+        else if (!quote && starts_word && strchr("#;", *at))
+            *at = '\0';
+        if (!*at)
+            break;
+    }
+    value = trim(value);
+    size_t length = strlen(value);
+    if (length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0]) {
+        value[length - 1] = '\0';
+        value++;
+    }
+    return quote ? NULL : value;
+}
+
+static int refuse_key(const char *section, const char *key, struct error *error) {
+    TEXT(keys);
+    TEXT(sections);
+    const char *previous = "";
+    for (const struct option *option = options; option < options + option_count; option++) {
+        size_t length = strcspn(option->name, ".");
+        if (!option_in_file(option))
+            continue;
+        if (strncasecmp(option->name, section, length) == 0 && !section[length])
+            text_printf(&keys, "%s%s", keys.length ? ", " : "", option->name + length + 1);
+        if (strncmp(previous, option->name, length + 1) != 0)
+            text_printf(&sections, "%s[%.*s]", sections.length ? ", " : "", (int)length, option->name);
+        previous = option->name;
+    }
+    if (keys.length)
+        return error_set(error, "unknown key '%.60s'; [%s] has %s", key, section, text_string(&keys));
+    if (section[0])
+        return error_set(error, "unknown section [%s]; there are %s", section, text_string(&sections));
+    return error_set(error, "'%.60s' must stand under one of %s", key, text_string(&sections));
+}
+
+static int apply(struct parser *parser, const char *padded_section, const char *key) {
+    char buffer[64], name[300];
+    STRING_SET(buffer, padded_section);
+    const char *section = trim(buffer);
+    snprintf(name, sizeof name, "%s%s%s", section, section[0] ? "." : "", key);
+    const struct option *option = option_find(name, strlen(name));
+    if (!option || !option_in_file(option))
+        return refuse_key(section, key, parser->error);
+
+    size_t index = (size_t)(option - options);
+    if (parser->set_on_line[index] && !option->list)
+        return error_set(parser->error, "%s is already set on line %d; keep one", option->name,
+                         parser->set_on_line[index]);
+    parser->set_on_line[index] = parser->line_number;
+
+    const char *value = value_of(parser->line.data);
+    if (!value)
+        return error_set(parser->error, "%s: a quote is not closed", option->name);
+    if (strstr(value, "“") || strstr(value, "‘"))
+        return error_set(parser->error, "%s: replace the typographic quotes by plain ones", option->name);
+    if (option_set(option, value, parser->overridden & 1U << index ? &parser->ignored : parser->config, parser->error) <
+        0)
+        return error_locate(parser->error, "%s", option->name);
+    return 0;
+}
+
+static int on_pair(void *context, const char *section, const char *key, const char *cut_value) {
+    struct parser *parser = context;
+    if (apply(parser, section, key) < 0)
+        parser->error_line = parser->line_number;
+    return !parser->error_line;
+}
+
+int config_file_parse(const char *name, const struct text *content, struct config *config, uint32_t *given,
+                      struct error *error) {
+    struct parser parser = {.rest = text_string(content), .overridden = *given, .config = config, .error = error};
+    if (strlen(parser.rest) != content->length)
+        return error_set(error, "%s: the file holds NUL bytes; if it is UTF-16, save it as UTF-8", name);
+
+    int bad_line = ini_parse_stream(next_line, &parser, on_pair, &parser);
+    bool out_of_memory = parser.line.failed || bad_line < 0;
+    text_free(&parser.line);
+    config_free(&parser.ignored);
+    if (out_of_memory)
+        return error_set(error, "%s: out of memory", name);
+    if (bad_line != parser.error_line)
+        error_set(error, "expected '[section]', 'key = value' or a comment");
+    if (bad_line)
+        return error_locate(error, "%s:%d", name, bad_line);
+    for (size_t i = 0; i < option_count; i++)
+        *given |= (uint32_t)(parser.set_on_line[i] != 0) << i;
+    return 0;
+}

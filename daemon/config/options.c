@@ -1,0 +1,203 @@
+#include "daemon/config/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <strings.h>
+
+#include "daemon/support/text.h"
+#include "probes/probe.h"
+
+const struct command_description command_descriptions[COMMANDS] = {
+    [COMMAND_SERVE] = {"serve", NULL, "Probe the GPUs periodically and serve the readings (the default)."},
+    [COMMAND_CHECK] = {"check", NULL, "Run one round now. Exits 0 ok, 1 degraded, 2 failed, 3 unknown."},
+    [COMMAND_SWEEP] = {"sweep", "PROBE", "Run one probe over its whole range."},
+    [COMMAND_STATUS] = {"status", NULL, "Show the running daemon's verdicts and holds. Exits as check does."},
+    [COMMAND_PAUSE] = {"pause", NULL, "Keep the daemon off GPUs; returns once no worker has them open."},
+    [COMMAND_RESUME] = {"resume", NULL, "Lift a tag's holds."},
+    [COMMAND_RESET] = {"reset", NULL, "Make the daemon forget GPUs' baselines and verdicts."},
+    [COMMAND_CHECK_CONFIG] = {"check-config", NULL, "Check the configuration. Exits 78 if it is bad."},
+    [COMMAND_REFERENCE] = {"reference", "TOPIC", "Print the reference for 'metrics' or 'options', as Markdown."},
+};
+
+static int set_switch(const struct option *option, const char *text, void *field, struct error *error) {
+    *(bool *)field = true;
+    return 0;
+}
+
+static int set_string(const struct option *option, const char *text, void *field, struct error *error) {
+    char **string = field;
+    if (strlen(text) >= PATH_MAX / 2)
+        return error_set(error, "the value is longer than %d bytes", PATH_MAX / 2 - 1);
+    free(*string);
+    *string = text[0] ? strdup(text) : NULL;
+    return text[0] && !*string ? error_set(error, "out of memory") : 0;
+}
+
+static int set_tag(const struct option *option, const char *text, void *field, struct error *error) {
+    return parse_tag(text, error) < 0 ? -EINVAL : set_string(option, text, field, error);
+}
+
+static int set_duration(const struct option *option, const char *text, void *field, struct error *error) {
+    return parse_duration(text, option->least, option->most, field, error);
+}
+
+static int set_count(const struct option *option, const char *text, void *field, struct error *error) {
+    return parse_size(text, option->least, option->most, field, error);
+}
+
+static int set_busy(const struct option *option, const char *text, void *field, struct error *error) {
+    static const char *const names[] = {[BUSY_SKIP] = "skip", [BUSY_LIGHT] = "light", [BUSY_FULL] = "full"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcasecmp(text, names[i]) == 0) {
+            *(enum busy_policy *)field = (enum busy_policy)i;
+            return 0;
+        }
+    }
+    return error_set(error, "'%.40s' is not one of skip, light, full", text);
+}
+
+static int add_address(const struct option *option, const char *text, void *field, struct error *error) {
+    struct address address;
+    return parse_address(text, &address, error) < 0 ? -EINVAL : string_list_add(field, text, error);
+}
+
+static int add_gpu(const struct option *option, const char *text, void *field, struct error *error) {
+    char selector[UUID_SIZE];
+    return parse_gpu(text, selector, error) < 0 ? -EINVAL : string_list_add(field, selector, error);
+}
+
+static bool name_equal(const char *name, const char *text, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        if (name[i] != tolower((unsigned char)text[i]) && !(name[i] && strchr("-_", name[i]) && strchr("-_", text[i])))
+            return false;
+    return name[length] == '\0';
+}
+
+static int add_probe(const struct option *option, const char *text, void *field, struct error *error) {
+    TEXT(names);
+    for (size_t i = 0; i < probe_count; i++) {
+        if (probe_table[i]->always)
+            continue;
+        if (name_equal(probe_table[i]->name, text, strlen(text))) {
+            *(uint32_t *)field |= 1U << i;
+            return 0;
+        }
+        text_printf(&names, "%s%s", names.length ? ", " : "", probe_table[i]->name);
+    }
+    return error_set(error, "'%.40s' is not one of %s", text, text_string(&names));
+}
+
+static int add_size(const struct option *option, const char *text, void *field, struct error *error) {
+    struct size_list *list = field;
+    uint64_t size = SIZE_AUTO;
+    if (strcasecmp(text, "auto") != 0 && parse_size(text, 1, ELEMENTS_MAX, &size, error) < 0)
+        return -EINVAL;
+    return size_list_add(list, size) ? 0 : error_set(error, "at most %d sizes are allowed", SIZES_MAX);
+}
+
+#define FIELD(name) offsetof(struct config, name)
+#define ONLY(name) (1U << COMMAND_##name)
+#define DAY_USEC (86400 * USEC_PER_SEC)
+
+const struct option options[] = {
+    {"config.file", "FILE", NULL, "The INI file. Commands other than serve read the installed one by default.",
+     set_string, FIELD(config_file)},
+    {"web.listen-address", "ADDRESS", "localhost:9470",
+     "Where to listen: HOST:PORT, [IPV6]:PORT, or :PORT for all interfaces.", add_address, FIELD(listen_addresses),
+     .list = true},
+    {"web.config.file", "FILE", NULL, "TLS and passwords, in the Prometheus exporter-toolkit format.", set_string,
+     FIELD(web_config_file)},
+    {"probe.interval", "DURATION", "60s", "Time from the start of one round to the next.", set_duration,
+     FIELD(interval_usec), .least = 10 * USEC_PER_MSEC, .most = DAY_USEC},
+    {"probe.timeout", "DURATION", "30s", "How long one worker may take.", set_duration, FIELD(timeout_usec),
+     .least = 10 * USEC_PER_MSEC, .most = 3600 * USEC_PER_SEC},
+    {"probe.enable", "PROBES", NULL, "Run only these probes.", add_probe, FIELD(enabled_probes), .list = true},
+    {"probe.disable", "PROBES", NULL, "Do not run these probes.", add_probe, FIELD(disabled_probes), .list = true},
+    {"gpu.busy", "POLICY", "skip", "What a GPU in use gets: skip, light or full.", set_busy, FIELD(busy)},
+    {"gpu.light-interval", "DURATION", "5m", "Light rounds start on wall-clock multiples of this.", set_duration,
+     FIELD(light_interval_usec), .least = 100 * USEC_PER_MSEC, .most = DAY_USEC},
+    {"gpu.include", "GPUS", NULL, "Probe only these GPUs, by index or UUID.", add_gpu, FIELD(include), .list = true},
+    {"gpu.expect", "COUNT", NULL, "How many GPUs the node should have; fewer is a failure.", set_count,
+     FIELD(expected_gpus), .most = GPUS_MAX},
+    {"busy_loop.target", "DURATION", "1ms", "How long the busy loop runs.", set_duration,
+     FIELD(settings.busy_loop_target_usec), .least = 10, .most = USEC_PER_SEC},
+    {"vector_add.sizes", "SIZES", "2^10,2^14,2^18,2^22,auto",
+     "Elements per array. 'auto' is the memory-bound size, which the verdicts need.", add_size,
+     FIELD(settings.vector_add_sizes), .list = true},
+    {"state.directory", "DIRECTORY", NULL,
+     "Where baselines and holds are kept. By default systemd's or XDG's state directory.", set_string,
+     FIELD(state_directory)},
+    {"control.socket", "FILE", NULL,
+     "The socket that commands reach the daemon by. By default in systemd's or XDG's runtime directory.", set_string,
+     FIELD(control_socket)},
+    {"json", NULL, NULL, "Write JSON.", set_switch, FIELD(json), .commands = ONLY(CHECK) | ONLY(SWEEP) | ONLY(STATUS)},
+    {"csv", NULL, NULL, "Write CSV.", set_switch, FIELD(csv), .commands = ONLY(SWEEP)},
+    {"from", "POINT", NULL, "The first size or duration.", set_string, FIELD(sweep_from), .commands = ONLY(SWEEP)},
+    {"to", "POINT", NULL, "The last size or duration.", set_string, FIELD(sweep_to), .commands = ONLY(SWEEP)},
+    {"gpu", "GPUS", NULL, "Which GPUs, by index or UUID. By default all.", add_gpu, FIELD(gpus), .list = true,
+     .commands = ONLY(PAUSE) | ONLY(RESUME) | ONLY(RESET)},
+    {"for", "DURATION", NULL, "When the hold ends by itself. By default at the next reboot.", set_duration,
+     FIELD(hold_usec), .least = USEC_PER_MSEC, .most = 366 * DAY_USEC, .commands = ONLY(PAUSE)},
+    {"tag", "NAME", "manual", "Whose hold it is.", set_tag, FIELD(tag), .commands = ONLY(PAUSE) | ONLY(RESUME)},
+    {"help", NULL, NULL, "Show the commands and options.", set_switch, FIELD(help)},
+    {"version", NULL, NULL, "Show the version.", set_switch, FIELD(version)},
+};
+const size_t option_count = COUNT_OF(options);
+
+_Static_assert(COUNT_OF(options) <= OPTIONS_MAX, "a set of options is a 32-bit mask");
+
+const struct option *option_find(const char *name, size_t length) {
+    for (size_t i = 0; i < option_count; i++)
+        if (name_equal(options[i].name, name, length))
+            return &options[i];
+    return NULL;
+}
+
+bool option_in_file(const struct option *option) {
+    return strchr(option->name, '.') && option->offset != FIELD(config_file);
+}
+
+bool option_applies(const struct option *option, enum command command) {
+    return option->commands == 0 || option->commands & 1U << command;
+}
+
+int option_set(const struct option *option, const char *text, struct config *config, struct error *error) {
+    static const char separators[] = ", \t\"'";
+    void *field = (char *)config + option->offset;
+    if (!option->list)
+        return option->parse(option, text, field, error);
+
+    /* An empty list means "all" for the filters. For a hold it would turn a script's unset variable into every GPU. */
+    text += strspn(text, separators);
+    if (!text[0] && (option->initial || option->commands))
+        return error_set(error, "the list is empty");
+    while (text[0]) {
+        char item[300];
+        size_t length = strcspn(text, separators);
+        string_copy(item, min_u64(length + 1, sizeof item), text);
+        int status = option->parse(option, item, field, error);
+        if (status < 0)
+            return status;
+        text += length + strspn(text + length, separators);
+    }
+    return 0;
+}
+
+void config_free(struct config *config) {
+    for (size_t i = 0; i < option_count; i++) {
+        void *field = (char *)config + options[i].offset;
+        if (options[i].parse == set_string || options[i].parse == set_tag)
+            free(*(char **)field);
+        else if (options[i].parse == add_address || options[i].parse == add_gpu)
+            string_list_free(field);
+    }
+    *config = (struct config){0};
+}
+
+uint32_t config_probes(const struct config *config) {
+    uint32_t mask = (config->enabled_probes ? config->enabled_probes : UINT32_MAX) & ~config->disabled_probes;
+    for (size_t i = 0; i < probe_count; i++)
+        mask |= (uint32_t)probe_table[i]->always << i;
+    return mask;
+}

@@ -1,0 +1,233 @@
+#include "daemon/http/http.h"
+
+#include <errno.h>
+#include <sysexits.h>
+
+#include "daemon/http/listeners.h"
+#include "daemon/http/pages.h"
+#include "daemon/http/passwords.h"
+#include "daemon/http/tls.h"
+
+enum { HEADER_BYTES_MAX = 8192, CONNECTION_BYTES = 2 * HEADER_BYTES_MAX, ACCEPTS_PER_TURN = 16 };
+
+/* All that is replaced when the web configuration changes. */
+struct engine {
+    struct web_config *config;
+    struct MHD_Daemon *daemon;
+    sd_event_source *source;
+    struct passwords *passwords; /* NULL if none are asked for */
+};
+
+struct http {
+    sd_event *event;
+    sd_event_source *runner;
+    struct listeners listeners;
+    struct clients clients;
+    struct pages pages;
+    struct engine engine;
+};
+
+static struct client *client_of(struct MHD_Connection *connection) {
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **client,
+                          enum MHD_ConnectionNotificationCode code) {
+    struct http *http = context;
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        tls_prepare(http->engine.config, connection);
+        *client = clients_add(&http->clients, connection);
+    } else {
+        clients_remove(&http->clients, *client);
+    }
+}
+
+static void *on_request_line(void *context, const char *uri, struct MHD_Connection *connection) {
+    struct http *http = context;
+    struct client *client = client_of(connection);
+    if (client && client->served)
+        clients_touch(&http->clients, client, REQUEST_USEC);
+    return NULL;
+}
+
+static void on_request_done(void *context, struct MHD_Connection *connection, void **state,
+                            enum MHD_RequestTerminationCode code) {
+    struct http *http = context;
+    struct client *client = client_of(connection);
+    if (client)
+        clients_touch(&http->clients, client, client->served ? IDLE_USEC : REQUEST_USEC);
+}
+
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *body, size_t *body_size,
+                                  void **state) {
+    struct http *http = context;
+    struct client *client = client_of(connection);
+    if (!client || client->dropped)
+        return MHD_NO;
+    /* An answer on the first call closes the connection, which suits the refusals. */
+    if (!*state) {
+        if (MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
+            HEADER_BYTES_MAX)
+            return pages_say(connection, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE, "headers over 8 KiB\n", NULL, NULL);
+        if (!string_equal(method, "GET") && !string_equal(method, "HEAD"))
+            return pages_say(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD\n", "Allow", "GET, HEAD");
+        *state = client;
+        return MHD_YES;
+    }
+    if (*body_size > 0)
+        return MHD_NO;
+
+    bool guarded = http->engine.passwords && !pages_public(path);
+    enum admission admission = guarded ? passwords_admit(http->engine.passwords, client) : ADMISSION_GRANTED;
+    if (admission == ADMISSION_PENDING)
+        return MHD_YES;
+    if (admission == ADMISSION_REFUSED)
+        return pages_say(connection, MHD_HTTP_UNAUTHORIZED, "unauthorized\n", "WWW-Authenticate",
+                         "Basic realm=\"gpupulse\"");
+    client->served |= guarded || !http->engine.passwords;
+    return pages_answer(&http->pages, connection, path);
+}
+
+static void run(struct http *http) {
+    MHD_UNSIGNED_LONG_LONG msec;
+    MHD_run(http->engine.daemon);
+    if (MHD_get_timeout(http->engine.daemon, &msec) == MHD_YES)
+        timer_arm(http->runner, msec * USEC_PER_MSEC);
+}
+
+static int on_ready(sd_event_source *source, int fd, uint32_t events, void *context) {
+    run(context);
+    return 0;
+}
+
+static int on_runner(sd_event_source *source, uint64_t usec, void *context) {
+    run(context);
+    return 0;
+}
+
+/* Accepting is ours, since libmicrohttpd takes one socket only, and at its limit leaves new clients waiting. */
+static int on_listener(sd_event_source *source, int fd, uint32_t events, void *context) {
+    struct http *http = context;
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        struct sockaddr_storage address;
+        socklen_t length = sizeof address;
+        int accepted = accept4(fd, (struct sockaddr *)&address, &length, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (accepted < 0 && (errno == EMFILE || errno == ENFILE))
+            clients_drop_idlest(&http->clients);
+        if (accepted < 0)
+            break;
+        MHD_add_connection(http->engine.daemon, accepted, (struct sockaddr *)&address, length);
+    }
+    run(http);
+    return 0;
+}
+
+static void engine_free(struct engine *engine) {
+    sd_event_source_disable_unref(engine->source);
+    if (engine->daemon)
+        MHD_stop_daemon(engine->daemon);
+    passwords_free(engine->passwords);
+    web_config_free(engine->config);
+    *engine = (struct engine){0};
+}
+
+static int engine_start(struct http *http, struct engine *engine) {
+    const struct web_config *config = engine->config;
+    struct MHD_OptionItem tls_options[] = {
+        {config->tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, 0, (void *)tls_priorities(config)},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, config->certificate.data},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, config->key.data},
+        {config->client_ca.data ? MHD_OPTION_HTTPS_MEM_TRUST : MHD_OPTION_END, 0, config->client_ca.data},
+        {MHD_OPTION_END},
+    };
+    unsigned flags =
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | (config->tls ? MHD_USE_TLS : 0);
+    // clang-format off
+    engine->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, http,
+        MHD_OPTION_CONNECTION_LIMIT, 2U * CLIENTS_MAX, /* with room for those being dropped */
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
+        MHD_OPTION_URI_LOG_CALLBACK, on_request_line, http,
+        MHD_OPTION_NOTIFY_COMPLETED, on_request_done, http,
+        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+        MHD_OPTION_ARRAY, tls_options,
+        MHD_OPTION_END);
+    // clang-format on
+    if (!engine->daemon)
+        return -ENOMEM;
+    int fd = MHD_get_daemon_info(engine->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    int status = sd_event_add_io(http->event, &engine->source, fd, EPOLLIN, on_ready, http);
+    return status < 0 || config->user_count == 0
+               ? status
+               : passwords_new(http->event, config, &http->clients, &engine->passwords);
+}
+
+/* libmicrohttpd must not be stopped with a connection suspended. */
+static void stop_serving(struct http *http) {
+    while (clients_drop_idlest(&http->clients))
+        continue;
+    if (http->engine.daemon)
+        MHD_run(http->engine.daemon);
+    engine_free(&http->engine);
+}
+
+/* The old sockets close first, since the new addresses may overlap them. */
+static int move_listeners(struct http *http, const struct config *config, const struct config *old,
+                          struct error *error) {
+    struct error second;
+    listeners_close(&http->listeners);
+    int status = listeners_open(&http->listeners, &config->listen_addresses, error);
+    if (status < 0 && old && listeners_open(&http->listeners, &old->listen_addresses, &second) < 0)
+        sd_event_exit(http->event, error_report(&second, EX_UNAVAILABLE));
+    return status;
+}
+
+int http_configure(struct http *http, const struct config *config, const struct config *old, struct error *error) {
+    CLEANUP(engine_free) struct engine engine = {0};
+    if (tls_load_config(config->web_config_file, &engine.config, error) < 0)
+        return EX_CONFIG;
+
+    bool restart = !old || !web_config_equal(engine.config, http->engine.config);
+    bool move =
+        !old || (!http->listeners.inherited && !string_list_equal(&config->listen_addresses, &old->listen_addresses));
+    int status = restart ? engine_start(http, &engine) : 0;
+    if (status < 0)
+        error_set(error, "cannot start the HTTP server: %s", strerror(-status));
+    if (status < 0 || (move && move_listeners(http, config, old, error) < 0))
+        return EX_UNAVAILABLE;
+
+    if (restart) {
+        stop_serving(http);
+        http->engine = engine;
+        engine = (struct engine){0};
+    }
+    if (restart || move)
+        listeners_announce(&http->listeners, http->engine.config->tls ? "https" : "http");
+    return 0;
+}
+
+struct http *http_new(sd_event *event, const struct node *node) {
+    struct http *http = calloc(1, sizeof *http);
+    if (!http)
+        return NULL;
+    http->event = event;
+    http->listeners = (struct listeners){event, on_listener, http};
+    http->pages.node = node;
+    if (timer_new(event, &http->runner, on_runner, http) < 0 || clients_init(&http->clients, event, http->runner) < 0) {
+        http_free(http);
+        return NULL;
+    }
+    return http;
+}
+
+void http_free(struct http *http) {
+    if (!http)
+        return;
+    listeners_close(&http->listeners);
+    stop_serving(http);
+    pages_clear(&http->pages);
+    sd_event_source_disable_unref(http->clients.timer);
+    sd_event_source_disable_unref(http->runner);
+    free(http);
+}
