@@ -124,3 +124,10 @@ daemon/http/status_page.$(OBJEXT): $(page_sources)
 
 EXTRA_DIST = $(kernel_sources) $(kernel_headers) $(page_sources)
 CLEANFILES = kernels/kernels.fatbin
+
+check_PROGRAMS =
+TESTS =
+
+include etc/install.am
+include tests/tests.am
+include tests/unit/unit.am
