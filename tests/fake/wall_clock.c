@@ -1,0 +1,16 @@
+/* Preloaded, it moves the wall clock by as many seconds as the link $GPUPULSE_CLOCK_STEP spells. */
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+__attribute__((visibility("default"))) int stepped_time(clockid_t clock, struct timespec *now) __asm__("clock_gettime");
+
+int stepped_time(clockid_t clock, struct timespec *now) {
+    char seconds[32] = "";
+    int status = (int)syscall(SYS_clock_gettime, clock, now);
+    const char *link = clock == CLOCK_REALTIME ? getenv("GPUPULSE_CLOCK_STEP") : NULL;
+    if (link && readlink(link, seconds, sizeof seconds - 1) > 0)
+        now->tv_sec += atol(seconds);
+    return status;
+}
