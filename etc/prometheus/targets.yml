@@ -1,0 +1,3 @@
+# One entry for each GPU node. Prometheus notices changes to this file by itself.
+- targets:
+    - localhost:9470
