@@ -165,6 +165,7 @@ class Node:
         self.path = Path(tempfile.mkdtemp(prefix="gpupulse-"))
         self.state, self.socket = self.path / "state", self.path / "control"
         self.script, self.daemons = {}, []
+        self.flags = {"--state.directory": self.state, "--control.socket": self.socket}
         self.env = {**os.environ, "XDG_STATE_HOME": str(self.path), "XDG_RUNTIME_DIR": str(self.path)}
         for name in "NOTIFY_SOCKET", "JOURNAL_STREAM", "STATE_DIRECTORY", "RUNTIME_DIRECTORY":
             self.env.pop(name, None)
@@ -208,7 +209,7 @@ class Node:
         """An argument wins over a default of the same name. With --config.file the file gets to set all but paths."""
         given = {str(argument).split("=")[0] for argument in arguments}
         flags = {} if "--config.file" in given else {"--config.file": "/dev/null", **defaults}
-        flags.update({"--state.directory": self.state, "--control.socket": self.socket})
+        flags.update(self.flags)
         return [str(BINARY), name, *map(str, arguments), *(f"{k}={v}" for k, v in flags.items() if k not in given)]
 
     def sizes(self):

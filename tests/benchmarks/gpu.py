@@ -1,0 +1,243 @@
+#!/usr/bin/env python3
+"""Measures gpupulse on the machine's first GPU, which must be idle, and prints a Markdown table."""
+import argparse
+import contextlib
+import csv
+import importlib.util
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import real_gpu  # noqa: E402 (needs the path)
+from harness import Node, wait_for  # noqa: E402
+
+# The judged readings, as (metric, labels).
+CHECKS = {
+    "memory": ("vector_add_bytes_per_second", {}),
+    "h2d": ("copy_bytes_per_second", {"direction": "h2d"}),
+    "d2h": ("copy_bytes_per_second", {"direction": "d2h"}),
+    "fp32": ("fma_flops_per_second", {"precision": "fp32"}),
+    "fp32_per_cycle": ("fma_flops_per_cycle", {"precision": "fp32"}),
+    "fp64": ("fma_flops_per_second", {"precision": "fp64"}),
+    "fp64_per_cycle": ("fma_flops_per_cycle", {"precision": "fp64"}),
+    "tensor": ("tensor_flops_per_second", {}),
+    "tensor_per_cycle": ("tensor_flops_per_cycle", {}),
+}
+
+
+def row(name, text):
+    print(f"| {name} | {text} |", flush=True)
+
+
+def judged(metrics):
+    """Of several sizes, the last is the memory-bound one."""
+    return {check: found[-1][1] for check, (name, labels) in CHECKS.items() if (found := metrics.all(name, **labels))}
+
+
+def timed(function, *arguments, **options):
+    start = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - start, result
+
+
+def spread(seconds):
+    return f"{statistics.median(seconds):.3f} s ({min(seconds):.3f} to {max(seconds):.3f})"
+
+
+def watch(daemon, count):
+    """One scrape of each of the next judged rounds."""
+    return [daemon.wait_rounds() for _ in range(count)]
+
+
+def commands(node, options):
+    for name, arguments, runs in ("check", [], 15), ("sweep", ["vector_add"], 5), ("sweep", ["busy_loop"], 1):
+        results = [timed(node.run, name, *arguments) for _ in range(runs)]
+        assert all(done.returncode == 0 for _, done in results), results
+        row(f"`gpupulse {' '.join([name, *arguments])}`, whole process", spread([seconds for seconds, _ in results]))
+
+    peak = 0
+    for _ in range(3):
+        with subprocess.Popen(node.command("check"), env=node.env, stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                peak = max(peak, real_gpu.used_mib())
+    row("peak GPU memory", f"{peak} MiB")
+
+
+def readings(node, options):
+    daemon = node.serve("--probe.interval=500ms")
+    rounds = watch(daemon, 50)
+    last = rounds[-1]
+
+    def median(name, **labels):
+        return statistics.median(metrics.get(name, **labels) for metrics in rounds)
+
+    row("GPU", "{model}, driver {driver_version}".format(**last.all("gpu_info")[0][0]))
+    row("one GPU's round, worker start to exit", spread([metrics.get("round_duration_seconds") for metrics in rounds]))
+    steps = ", ".join(f"{labels['step']} {1e3 * median('launch_setup_seconds', step=labels['step']):.0f} ms"
+                      for labels, _ in last.all("launch_setup_seconds"))
+    row("set-up within a round", steps)
+    row("GPU time per round", f"{1e3 * last.get('round_gpu_seconds_total') / last.rounds():.1f} ms")
+    row("CPU time per round, all workers", f"{last.get('worker_cpu_seconds_total') / last.rounds():.2f} s")
+    row("daemon RSS", f"{last.get('process_resident_memory_bytes') / 2**20:.1f} MiB")
+    for schedule in "spin", "blocking":
+        row(f"busy loop, {schedule}",
+            f"kernel {1e3 * median('busy_loop_kernel_seconds', schedule=schedule):.3f} ms, "
+            f"CPU over wall time {median('busy_loop_cpu_ratio', schedule=schedule):.2f}, "
+            f"wake-up {1e6 * median('busy_loop_wakeup_seconds', schedule=schedule):.0f} us")
+    row("empty launch, round trip", f"{1e6 * median('launch_round_trip_seconds'):.1f} us")
+    for check in (check for check in judged(last) if "per_cycle" not in check):
+        values = [judged(metrics)[check] for metrics in rounds]
+        scale, unit = (1e9, "GB/s") if "bytes" in CHECKS[check][0] else (1e12, "TFLOP/s")
+        share = f"{median('gpu_limit_ratio', check=check):.1%} of the limit, " if last.all(
+            "gpu_limit_ratio", check=check) else ""
+        row(check, f"{statistics.median(values) / scale:.1f} {unit}, {share}"
+                   f"variation {statistics.stdev(values) / statistics.mean(values):.2%}")
+
+    waits = []
+    for attempt in range(20):
+        time.sleep(0.4 + 0.03 * attempt)  # to land on every part of a round
+        seconds, done = timed(node.run, "pause")
+        assert done.returncode == 0 and real_gpu.used_mib() < 64, done.stderr
+        waits.append(seconds)
+        node.run("resume")
+    row("`gpupulse pause`", spread(waits))
+
+
+def peers(node, options):
+    if options.babelstream:
+        seconds, output = timed(subprocess.check_output, [options.babelstream, "--float", "-s", str(2**28), "-n", "20"])
+        rate = float(re.search(rb"Add\s+([\d.]+)", output)[1])
+        row("BabelStream, 2^28 floats, 20 times", f"Add {rate / 1e3:.0f} GB/s, in {seconds:.2f} s")
+    if options.nvbandwidth:
+        seconds, output = timed(subprocess.check_output, [options.nvbandwidth, "-t", "0", "1"], text=True)
+        rates = re.findall(r"SUM \w+ ([\d.]+)", output)
+        row("nvbandwidth, two tests", f"h2d {rates[0]}, d2h {rates[1]} GB/s, in {seconds:.2f} s")
+
+
+def energy(node, options):
+    """The GPU takes a few seconds to return to idle, so each window is that long."""
+    def watts(action, seconds=6):
+        start, before = time.monotonic(), real_gpu.joules()
+        action()
+        time.sleep(seconds)
+        return real_gpu.joules() - before, time.monotonic() - start
+
+    watts(lambda: None)
+    extra = []
+    for _ in range(2):
+        idle_joules, idle_seconds = watts(lambda: None, 4)
+        joules, seconds = watts(lambda: node.run("check"))
+        extra.append(joules - idle_joules / idle_seconds * seconds)
+    row("GPU energy above idle", f"{statistics.mean(extra):.0f} J a round, {statistics.mean(extra) / 60:.2f} W at 60 s")
+
+
+def neighbours(node, options):
+    with real_gpu.job("matrix") as lost_seconds:
+        time.sleep(2)
+        lost_seconds()
+        time.sleep(6)
+        row("a PyTorch matrix loop alone", f"{1e3 * lost_seconds() / 6:.2f} ms lost a second")
+
+        daemon = node.serve("--probe.interval=500ms")
+        used, peak = real_gpu.used_mib(), 0
+        while daemon.metrics().rounds(outcome="skipped") < 12:
+            peak = max(peak, real_gpu.used_mib())
+            time.sleep(0.01)
+        row("the loop under `skip`", f"{1e3 * lost_seconds() / 12:.2f} ms lost a round; {peak - used} MiB of contexts")
+        daemon.stop()
+
+        daemon = node.serve("--gpu.busy=light", "--gpu.light-interval=1s", "--probe.interval=2s")
+        losses = []
+        for count in range(1, 12):
+            metrics = daemon.wait(lambda m: (m.get("light_rounds_total", outcome="ok") or 0) >= count)
+            time.sleep(0.2)
+            losses.append(1e3 * lost_seconds())
+        row("the loop under `light`", f"{statistics.median(losses[1:]):.1f} ms lost a round ({min(losses[1:]):.1f} to "
+            f"{max(losses[1:]):.1f}); wait {1e3 * metrics.get('light_wait_seconds'):.1f} ms, "
+            f"{metrics.get('light_sm_hertz') / 1e6:.0f} MHz")
+        daemon.stop()
+
+    with real_gpu.job("copy"):
+        metrics = node.serve("--gpu.busy=full").wait_rounds(3)
+    row("h2d under `full`, beside a copy loop", f"{judged(metrics)['h2d'] / 1e9:.1f} GB/s, disturbed "
+        f"{metrics.get('gpu_disturbed'):.0f}, {len(metrics.all('gpu_finding'))} findings")
+
+
+@contextlib.contextmanager
+def loaded_cpus():
+    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in os.sched_getaffinity(0)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+
+def endurance(node, options):
+    """Rounds back to back: six tenths undisturbed, two just after heavy jobs, and two with every CPU loaded."""
+    tenth, used = options.rounds // 10, real_gpu.used_mib()
+    daemon = node.serve("--probe.interval=10ms")
+    rounds = watch(daemon, 6 * tenth)
+    for _ in range(2):
+        node.run("pause")
+        with real_gpu.job("matrix"):
+            node.run("resume")
+            time.sleep(options.job_seconds)
+        rounds += watch(daemon, tenth)
+    with loaded_cpus():
+        rounds += watch(daemon, 2 * tenth)
+    node.run("pause")
+    wait_for(lambda: real_gpu.used_mib() == used)
+
+    early, last = rounds[tenth], rounds[-1]
+    failures = sum(last.rounds(outcome=outcome) for outcome in ("failed", "timeout", "crashed"))
+    alarms = len(re.findall(r": (?:degraded|failed|unknown) \[", daemon.log))
+    row(f"{last.rounds():.0f} rounds on end", f"{failures:.0f} failures, {alarms} alarms; RSS from " + " to ".join(
+        f"{metrics.get('process_resident_memory_bytes') / 1024:.0f}" for metrics in (early, last)) +
+        f" KiB; {real_gpu.used_mib() - used} MiB left on the GPU")
+    if alarms:
+        print(daemon.log, file=sys.stderr)
+    if options.record:
+        options.record.mkdir(exist_ok=True)
+        with open(options.record / "rounds.csv", "w", newline="") as file:
+            writer = csv.DictWriter(file, CHECKS, lineterminator="\n")
+            writer.writeheader()
+            writer.writerows({check: f"{value:.6g}" for check, value in judged(metrics).items()} for metrics in rounds)
+        node.run("resume")
+        daemon.wait_rounds(3)
+        for name in "metrics.json", "history.json":
+            (options.record / name).write_text(json.dumps(daemon.json("/" + name)))
+
+
+def main():
+    parts = {part.__name__: part for part in (readings, commands, peers, energy, neighbours, endurance)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="which parts to run")
+    parser.add_argument("--babelstream", help="path of BabelStream's CUDA binary")
+    parser.add_argument("--nvbandwidth", help="path of nvbandwidth")
+    parser.add_argument("--rounds", type=int, default=1000, help="for the endurance part")
+    parser.add_argument("--job-seconds", type=float, default=15, help="of each heavy job in the endurance part")
+    parser.add_argument("--record", type=Path, help="a directory for the endurance part's readings")
+    options = parser.parse_args()
+    if not real_gpu.nvml():
+        sys.exit("no NVIDIA GPU")
+    print("| | measured |\n|---|---|")
+    for name in options.only:
+        if name in ("neighbours", "endurance") and not importlib.util.find_spec("torch"):
+            row(name, "skipped: needs PyTorch")
+            continue
+        with Node(None) as node:
+            node.flags["--gpu.include"] = 0
+            parts[name](node, options)
+
+
+if __name__ == "__main__":
+    main()
