@@ -63,12 +63,14 @@ function table(head, rows) {
     return make("table", {}, header, ...rows.map(row => make("tr", {}, ...row.map(cell => make("td", {}, cell)))));
 }
 
-/** @type {(value: number | null | undefined, unit: string) => string} */
-function quantity(value, unit) {
+/** @type {(value: number | null | undefined, unit: string, digits?: number) => string} */
+function quantity(value, unit, digits = 4) {
     if (typeof value !== "number") return "–";
-    const rounded = Number(value.toPrecision(4));
+    const rounded = Number(value.toPrecision(digits));
     const step = value ? Math.max(-3, Math.min(5, Math.floor(Math.log10(Math.abs(rounded)) / 3))) : 0;
-    return `${Number((rounded / 1000 ** step).toPrecision(4))} ${PREFIXES[step + 3]}${unit}`;
+    const number = (rounded / 1000 ** step).toLocaleString("en",
+        { minimumSignificantDigits: digits, maximumSignificantDigits: digits });
+    return `${number} ${PREFIXES[step + 3]}${unit}`;
 }
 
 /** @type {(ratio: number | undefined) => string} */
@@ -117,7 +119,7 @@ function gpuNote(gpu) {
 /** @type {(gpu: Gpu) => Element} */
 function verdictView(gpu) {
     const probed = gpu.last_success_timestamp_seconds;
-    const when = probed ? `last good round ${new Date(1000 * probed).toLocaleString()}` : "no good round yet";
+    const when = probed ? `measured ${new Date(1000 * probed).toLocaleString()}` : "not measured yet";
     return make("div", { class: "verdict" },
         make("div", {}, badge(gpu.health), gpuLink(gpu), span("model", gpu.model ?? ""), span("note", gpuNote(gpu)),
             span("faint when", when)),
@@ -143,11 +145,11 @@ function rateView(gpu, past, check) {
 function siblingsView(gpus, past) {
     const rows = gpus.map(gpu => [
         gpuLink(gpu),
-        ...Object.keys(HEADLINES).map(check =>
-            span("", rateView(gpu, past, check), span("faint share", percent(gpu.sibling_ratio[check])))),
+        ...Object.keys(HEADLINES).map(check => span("", rateView(gpu, past, check),
+            check in gpu.sibling_ratio ? span("faint share", percent(gpu.sibling_ratio[check])) : "")),
     ]);
     return make("section", { id: "siblings" },
-        make("h2", {}, "Rates", span("faint", "and their share of the other GPUs of the model")),
+        make("h2", {}, "Rates", span("faint", "and how they compare with the other GPUs of the model")),
         table(["", ...Object.values(HEADLINES)], rows));
 }
 
@@ -221,7 +223,7 @@ function chart(curves) {
     const svg = make("svg", { class: "curves", viewBox: "0 0 520 150", role: "img", "aria-label": "Time by size" });
     for (let power = bottom; power <= top; power++)
         svg.append(make("line", { x1: 56, x2: 510, y1: y(power), y2: y(power) }),
-            make("text", { x: 50, y: y(power) + 4, "text-anchor": "end" }, quantity(10 ** power, "s")));
+            make("text", { x: 50, y: y(power) + 4, "text-anchor": "end" }, quantity(10 ** power, "s", 1)));
     for (let power = left; power <= right; power += 2)
         svg.append(make("text", { x: x(power), y: 146, "text-anchor": "middle" }, `2^${power}`));
     for (const { style, points } of curves)
