@@ -2,9 +2,8 @@
  * continuation, and values are taken from the whole line, since it cuts lines at 200 bytes and knows no quotes. */
 #include "daemon/config/config_file.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <ini.h>
+#include <strings.h>
 
 struct parser {
     const char *rest;
@@ -17,45 +16,62 @@ struct parser {
     int error_line;
 };
 
+#define BLANKS " \t\f\v"
+
+static char *trim(char *text) {
+    size_t length = strlen(text);
+    while (length > 0 && strchr(BLANKS, text[length - 1]))
+        text[--length] = '\0';
+    return text + strspn(text, BLANKS);
+}
+
+/* inih would drop it unread. */
+static bool text_follows_section(const char *line) {
+    const char *close = line[0] == '[' ? strchr(line, ']') : NULL;
+    return close && !strchr("#;", close[1 + strspn(close + 1, BLANKS)]);
+}
+
 static char *next_line(char *buffer, int size, void *context) {
     struct parser *parser = context;
     if (!parser->rest[0] || parser->error_line)
         return NULL;
     if (strncmp(parser->rest, "\xef\xbb\xbf", 3) == 0)
         parser->rest += 3;
-    const char *start = parser->rest + strspn(parser->rest, " \t");
-    const char *end = start + strcspn(start, "\r\n");
+    const char *start = parser->rest, *end = start + strcspn(start, "\r\n");
     parser->rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
     parser->line_number++;
     parser->line.length = 0;
     text_add_bytes(&parser->line, start, (size_t)(end - start));
     if (parser->line.failed)
         return NULL;
-    string_copy(buffer, (size_t)size - 2, parser->line.data);
+    /* Text copied from a web page has no-break spaces. */
+    for (char *at = parser->line.data; (at = strstr(at, "\xc2\xa0"));)
+        memset(at, ' ', 2);
+    const char *line = trim(parser->line.data);
+    if (text_follows_section(line)) {
+        error_set(parser->error, "only a comment may follow a [section]; put each key on a line of its own");
+        parser->error_line = parser->line_number;
+        return NULL;
+    }
+    string_copy(buffer, (size_t)size - 2, line);
     return buffer;
-}
-
-static char *trim(char *text) {
-    size_t length = strlen(text);
-    while (length > 0 && isspace((unsigned char)text[length - 1]))
-        text[--length] = '\0';
-    return text + strspn(text, " \t");
 }
 
 /* Cuts the line down to its value, without the comment and the quotes. NULL if a quote is left open. */
 static char *value_of(char *line) {
     char *value = line + strcspn(line, "=:"), quote = '\0';
     value += *value != '\0';
-    for (char *at = value; *at; at++) {
-        bool starts_word = at == value || strchr(" \t,", at[-1]);
-        if (*at == quote)
-            quote = '\0';
-        else if (!quote && starts_word && strchr("\"'", *at))
-            quote = *at;
-        else if (!quote && starts_word && strchr("#;", *at))
+    for (char *at = value, *word = value; *at; at++) {
+        if (!quote && at == word && strchr("#;", *at)) {
             *at = '\0';
-        if (!*at)
             break;
+        }
+        if (*at == quote || (!quote && strchr(BLANKS ",", *at))) {
+            quote = '\0';
+            word = at + 1;
+        } else if (!quote && at == word && strchr("\"'", *at)) {
+            quote = *at;
+        }
     }
     value = trim(value);
     size_t length = strlen(value);
@@ -132,10 +148,10 @@ int config_file_parse(const char *name, const struct text *content, struct confi
     config_free(&parser.ignored);
     if (out_of_memory)
         return error_set(error, "%s: out of memory", name);
-    if (bad_line != parser.error_line)
-        error_set(error, "expected '[section]', 'key = value' or a comment");
-    if (bad_line)
-        return error_locate(error, "%s:%d", name, bad_line);
+    if (bad_line && bad_line != parser.error_line)
+        return error_set(error, "%s:%d: expected '[section]', 'key = value' or a comment", name, bad_line);
+    if (parser.error_line)
+        return error_locate(error, "%s:%d", name, parser.error_line);
     for (size_t i = 0; i < option_count; i++)
         *given |= (uint32_t)(parser.set_on_line[i] != 0) << i;
     return 0;

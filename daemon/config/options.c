@@ -34,6 +34,13 @@ static int set_string(const struct option *option, const char *text, void *field
     return text[0] && !*string ? error_set(error, "out of memory") : 0;
 }
 
+/* No shell expands these in a file, nor a '~' after "--flag=". */
+static int set_path(const struct option *option, const char *text, void *field, struct error *error) {
+    if (text[0] == '~' || text[0] == '$')
+        return error_set(error, "'%c' is not expanded in '%.60s'; write the whole path", text[0], text);
+    return set_string(option, text, field, error);
+}
+
 static int set_tag(const struct option *option, const char *text, void *field, struct error *error) {
     return parse_tag(text, error) < 0 ? -EINVAL : set_string(option, text, field, error);
 }
@@ -102,11 +109,11 @@ static int add_size(const struct option *option, const char *text, void *field, 
 
 const struct option options[] = {
     {"config.file", "FILE", NULL, "The INI file. Commands other than serve read the installed one by default.",
-     set_string, FIELD(config_file)},
+     set_path, FIELD(config_file)},
     {"web.listen-address", "ADDRESS", "localhost:9470",
      "Where to listen: HOST:PORT, [IPV6]:PORT, or :PORT for all interfaces.", add_address, FIELD(listen_addresses),
      .list = true},
-    {"web.config.file", "FILE", NULL, "TLS and passwords, in the Prometheus exporter-toolkit format.", set_string,
+    {"web.config.file", "FILE", NULL, "TLS and passwords, in the Prometheus exporter-toolkit format.", set_path,
      FIELD(web_config_file)},
     {"probe.interval", "DURATION", "60s", "Time from the start of one round to the next.", set_duration,
      FIELD(interval_usec), .least = 10 * USEC_PER_MSEC, .most = DAY_USEC},
@@ -126,10 +133,10 @@ const struct option options[] = {
      "Elements per array. 'auto' is the memory-bound size, which the verdicts need.", add_size,
      FIELD(settings.vector_add_sizes), .list = true},
     {"state.directory", "DIRECTORY", NULL,
-     "Where baselines and holds are kept. By default systemd's or XDG's state directory.", set_string,
+     "Where baselines and holds are kept. By default systemd's or XDG's state directory.", set_path,
      FIELD(state_directory)},
     {"control.socket", "FILE", NULL,
-     "The socket that commands reach the daemon by. By default in systemd's or XDG's runtime directory.", set_string,
+     "The socket that commands reach the daemon by. By default in systemd's or XDG's runtime directory.", set_path,
      FIELD(control_socket)},
     {"json", NULL, NULL, "Write JSON.", set_switch, FIELD(json), .commands = ONLY(CHECK) | ONLY(SWEEP) | ONLY(STATUS)},
     {"csv", NULL, NULL, "Write CSV.", set_switch, FIELD(csv), .commands = ONLY(SWEEP)},
@@ -187,7 +194,7 @@ int option_set(const struct option *option, const char *text, struct config *con
 void config_free(struct config *config) {
     for (size_t i = 0; i < option_count; i++) {
         void *field = (char *)config + options[i].offset;
-        if (options[i].parse == set_string || options[i].parse == set_tag)
+        if (options[i].parse == set_string || options[i].parse == set_path || options[i].parse == set_tag)
             free(*(char **)field);
         else if (options[i].parse == add_address || options[i].parse == add_gpu)
             string_list_free(field);
