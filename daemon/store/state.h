@@ -19,8 +19,7 @@ struct state_file {
     int last_error;
 };
 
-/* Never fails: a problem is logged, and the node starts without its past. With `repair`, a damaged file is set aside.
- */
+/* Never fails: a problem is logged, and the node starts without its past. `repair` sets a damaged file aside. */
 void state_file_load(struct state_file *file, const char *directory, bool repair, struct node *node);
 
 /* Writes if anything changed. Returns 0 or a negative errno, and logs each new problem once. */

@@ -9,6 +9,10 @@
 #define MARGIN_MOST_FACTOR 4.0
 /* A raised finding clears only well inside the margin, so a reading on the line does not flap. */
 #define CLEARING_SHARE 0.75
+/* A baseline rises by no less than this many deviations, and this share of the least margin. What it lags by is lost
+ * in sensitivity. */
+#define RISE_DEVIATIONS 2.0
+#define RISE_LEAST_SHARE 0.125
 
 bool conditions_power_capped(const struct conditions *conditions) {
     return conditions->power_limit_watts > 0 && conditions->power_limit_watts < conditions->default_power_limit_watts;
@@ -27,9 +31,9 @@ double verdict_margin(const struct check *check, const struct baseline *baseline
 }
 
 static enum yardstick first_missed(const struct check *check, const struct track *track,
-                                   const struct evidence *evidence) {
+                                   const struct evidence *evidence, bool to_clear) {
     double margin = verdict_margin(check, &track->baseline, evidence->spread), floor = check->limit_floor;
-    if (track->streak.raised) {
+    if (to_clear) {
         floor *= 1 + (1 - CLEARING_SHARE) * margin;
         margin *= CLEARING_SHARE;
     }
@@ -48,8 +52,7 @@ static void streak_count(struct streak *streak, bool low) {
         *streak = (struct streak){.raised = low};
 }
 
-/* A baseline never falls, so decay cannot drag it along. It rises only by clear steps, so noise cannot ratchet it up.
- */
+/* A baseline never falls, so decay cannot drag it along, and rises only by steps that noise does not make. */
 static bool learn(const struct check *check, struct track *track, double value, const char *driver) {
     track->window[track->window_count++] = value;
     if (track->window_count < LEARNING_ROUNDS)
@@ -59,10 +62,12 @@ static bool learn(const struct check *check, struct track *track, double value, 
     struct summary recent = statistics_summarise(track->window, LEARNING_ROUNDS);
     struct baseline *baseline = &track->baseline;
     baseline->noise = baseline->value > 0 ? 0.9 * baseline->noise + 0.1 * recent.spread : recent.spread;
-    if (recent.median > baseline->value * (1 + check->least_margin / 2)) {
-        baseline->value = recent.median;
+    double step = fmax(RISE_DEVIATIONS * baseline->noise, RISE_LEAST_SHARE * check->least_margin);
+    /* A driver that has reached the baseline is not to blame for a later loss. */
+    if (driver[0] && recent.median >= baseline->value * (1 - step))
         STRING_SET(baseline->driver, driver);
-    }
+    if (recent.median > baseline->value * (1 + step))
+        baseline->value = recent.median;
     return true;
 }
 
@@ -80,6 +85,22 @@ static bool judge_link(struct verdict *verdict, const struct conditions *now) {
     return reduced;
 }
 
+/* Returns whether the reading is low. */
+static bool judge_reading(const struct check *check, struct track *track, const struct evidence *evidence,
+                          const struct conditions *conditions) {
+    bool low =
+        !excused(check, conditions) && first_missed(check, track, evidence, track->streak.raised) != YARDSTICK_NONE;
+    streak_count(&track->streak, low);
+    /* A reading that merely fails to clear a finding would make it quote a loss within the margin. */
+    enum yardstick missed = low ? first_missed(check, track, evidence, false) : YARDSTICK_NONE;
+    if (missed != YARDSTICK_NONE) {
+        track->yardstick = missed;
+        track->shortfall = *evidence;
+        track->conditions = *conditions;
+    }
+    return low;
+}
+
 bool verdict_judge(struct verdict *verdict, const struct observation *observation) {
     const struct conditions *conditions = &observation->conditions;
     bool any_low = judge_link(verdict, conditions), changed = verdict->quarantine_rounds > 0;
@@ -89,16 +110,8 @@ bool verdict_judge(struct verdict *verdict, const struct observation *observatio
         const struct evidence *evidence = &observation->evidence[i];
         struct track *track = &verdict->tracks[i];
         track->siblings = evidence->siblings;
-        if (evidence->value <= 0)
-            continue;
-        enum yardstick missed = excused(check, conditions) ? YARDSTICK_NONE : first_missed(check, track, evidence);
-        streak_count(&track->streak, missed != YARDSTICK_NONE);
-        if (missed != YARDSTICK_NONE) {
-            any_low = true;
-            track->yardstick = missed;
-            track->shortfall = *evidence;
-            track->conditions = *conditions;
-        }
+        if (evidence->value > 0)
+            any_low |= judge_reading(check, track, evidence, conditions);
     }
     verdict->conditions = *conditions;
     verdict->passed |= !any_low;

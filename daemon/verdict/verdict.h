@@ -36,7 +36,7 @@ struct observation {
 struct baseline {
     double value;
     double noise;                     /* standard deviation between rounds, over the value */
-    char driver[DRIVER_VERSION_SIZE]; /* that it was learned under */
+    char driver[DRIVER_VERSION_SIZE]; /* the last one that reached it */
 };
 
 enum yardstick { YARDSTICK_NONE, YARDSTICK_LIMIT, YARDSTICK_SIBLINGS, YARDSTICK_BASELINE };
