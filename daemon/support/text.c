@@ -103,6 +103,8 @@ struct short_text format_quantity(double value, const char *unit) {
         snprintf(text.string, sizeof text.string, "%.1f%%", 100 * value);
         return text;
     }
+    if (!unit[0] && fabs(value) >= 9999.5)
+        return format_number(round(value));
     size_t prefix = 3;
     for (; unit[0] && fabs(value) >= 9999.5 / (unit[0] == 's' ? 10 : 1) && prefix + 1 < COUNT_OF(prefixes); prefix++)
         value /= 1000;
