@@ -14,8 +14,8 @@ KERNEL_INLINE uint32_t clock_checksum(uint32_t seed, uint32_t iterations) {
 }
 
 /* Whether the 32-bit counter, which wraps every two seconds, moved as far as the 64-bit one. The two are read a few
- * instructions apart. */
+ * instructions apart, which under a debugger or a sanitizer is thousands of cycles. */
 KERNEL_INLINE int clock_counters_agree(uint32_t cycles32, uint64_t cycles64) {
-    const uint32_t slack = 4096;
+    const uint32_t slack = 4096 + (uint32_t)cycles64 / 16;
     return cycles32 != 0 && cycles64 != 0 && cycles32 - (uint32_t)cycles64 + slack <= 2 * slack;
 }

@@ -2,6 +2,7 @@
 #include "probes/harness.h"
 
 enum { SM_HERTZ = METRIC_OWN, TIMER_STEP, TIMER_SKEW };
+enum { SAMPLES = 3 };
 
 static const struct metric metrics[] = {
     [SM_HERTZ] = {"sm_hertz", "Hz", "SM cycles counted per second of the GPU's timer.", .headline = true},
@@ -14,13 +15,15 @@ static uint32_t checksum(const struct workload *workload) {
     return clock_checksum(workload->seed, workload->iterations);
 }
 
-static void verify(struct harness *harness, struct workload *workload) {
-    const struct block_report *report = harness->device->reports;
-    (void)workload;
-    if (report->end_nsec == report->start_nsec || !clock_counters_agree(report->detail, report->cycles))
-        harness_wrong(harness, "on SM %u clock() advanced by %u, clock64() by %llu and the timer by %llu ns",
-                      report->sm, report->detail, (unsigned long long)report->cycles,
-                      (unsigned long long)(report->end_nsec - report->start_nsec));
+/* By the median, since a context switch between the reads of two counters parts them in one sample. */
+static void verify_counters(struct harness *harness, const struct measurement *measurement) {
+    double cycles32 = measurement_summary(measurement, SAMPLE_DETAIL).median;
+    double cycles64 = measurement_summary(measurement, SAMPLE_CYCLES).median;
+    double seconds = measurement_summary(measurement, SAMPLE_KERNEL).median;
+    if (measurement->count == SAMPLES &&
+        (seconds == 0 || !clock_counters_agree((uint32_t)cycles32, (uint64_t)cycles64)))
+        harness_wrong(harness, "clock() advanced by %.0f, clock64() by %.0f and the timer by %.0f ns", cycles32,
+                      cycles64, seconds * 1e9);
 }
 
 static double difference(const struct measurement *longer, const struct measurement *shorter, enum quantity quantity) {
@@ -33,17 +36,17 @@ static void run(struct harness *harness) {
                             .threads = 32,
                             .seed = harness_seed(harness),
                             .iterations = 128,
-                            .checksum = checksum,
-                            .verify = verify};
+                            .checksum = checksum};
     struct workload step = {.kernel = "clock_step", .blocks = 1, .threads = 32, .iterations = 32, .warm = true};
     struct measurement shorter, longer;
 
     harness_measure(harness, &step, 1, &shorter);
     harness_report(harness, TIMER_STEP, NULL, summary_scaled(measurement_summary(&shorter, SAMPLE_DETAIL), 1e-9));
 
-    harness_measure(harness, &span, 3, &shorter);
+    harness_measure(harness, &span, SAMPLES, &shorter);
     harness_calibrate(harness, &span, 300e-6, UINT32_MAX);
-    harness_measure(harness, &span, 3, &longer);
+    harness_measure(harness, &span, SAMPLES, &longer);
+    verify_counters(harness, &longer);
     harness_report_clocks(harness, NULL, &longer);
     harness_report(harness, SM_HERTZ, NULL, measurement_summary(&longer, SAMPLE_HERTZ));
     if (shorter.count && longer.count)

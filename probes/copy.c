@@ -40,13 +40,13 @@ static uint64_t device_bytes(const struct harness *harness) {
     return harness->point ? link_bytes(harness) : device_streaming_elements(harness->device) * sizeof(float);
 }
 
-/* An ordinary round copies one half of the pinned buffer to the other. */
+/* An ordinary round copies within the buffer that is pinned for the link. */
 static uint64_t host_bytes(const struct harness *harness) {
-    return harness->point ? link_bytes(harness) : link_bytes(harness) / 2;
+    return harness->point ? link_bytes(harness) : link_bytes(harness) / 4;
 }
 
 static struct memory_need need(const struct harness *harness) {
-    return (struct memory_need){2 * device_bytes(harness), 2 * host_bytes(harness)};
+    return (struct memory_need){2 * device_bytes(harness), max_u64(link_bytes(harness), 2 * host_bytes(harness))};
 }
 
 static void submit(struct harness *harness, struct workload *workload) {
@@ -128,7 +128,7 @@ static void run(struct harness *harness) {
         {"d2h", pinned, memory, link_bytes(harness), 3, limit, &checks[1]},
         {"d2d", memory + device_bytes(harness), memory, device_bytes(harness), 3,
          harness->point ? 0 : device_memory_limit(device) / 2},
-        {"h2h", pinned + host_bytes(harness), pinned, host_bytes(harness), 1, .on_host = true},
+        {"h2h", pinned + host_bytes(harness), pinned, host_bytes(harness), 3, .on_host = true},
     };
     for (size_t i = 0; i < COUNT_OF(transfers); i++)
         measure(harness, &transfers[i]);

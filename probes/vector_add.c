@@ -67,8 +67,9 @@ static void measure(struct harness *harness, uint64_t count) {
     struct arrays arrays = {.arguments = {device->memory, device->memory + stride, device->memory + 2 * stride, count}};
     arrays.seed_a = harness_seed(harness);
     arrays.seed_b = harness_seed(harness);
-    pattern_fill(harness, arrays.arguments.a, count, arrays.seed_a);
-    pattern_fill(harness, arrays.arguments.b, count, arrays.seed_b);
+    /* The padding too, since the poison reads it. */
+    pattern_fill(harness, arrays.arguments.a, stride / sizeof(float), arrays.seed_a);
+    pattern_fill(harness, arrays.arguments.b, stride / sizeof(float), arrays.seed_b);
 
     struct workload workload = {
         .kernel = "vector_add",

@@ -51,9 +51,13 @@ def spread(seconds):
     return f"{statistics.median(seconds):.3f} s ({min(seconds):.3f} to {max(seconds):.3f})"
 
 
-def watch(daemon, count):
-    """One scrape of each of the next judged rounds."""
-    return [daemon.wait_rounds() for _ in range(count)]
+def watch(daemon, count, quiet_seconds=0.25):
+    """One scrape of each of the next judged rounds. Polling would compete with them, so it starts late."""
+    rounds = [daemon.wait_rounds()]
+    while len(rounds) < count:
+        time.sleep(quiet_seconds)
+        rounds.append(daemon.wait_rounds(max(rounds[-1].rounds() + 1 - daemon.metrics().rounds(), 0)))
+    return rounds
 
 
 def commands(node, options):
@@ -72,7 +76,7 @@ def commands(node, options):
 
 def readings(node, options):
     daemon = node.serve("--probe.interval=500ms")
-    rounds = watch(daemon, 50)
+    rounds = watch(daemon, 50, 0.48)
     last = rounds[-1]
 
     def median(name, **labels):
@@ -116,9 +120,16 @@ def peers(node, options):
         rate = float(re.search(rb"Add\s+([\d.]+)", output)[1])
         row("BabelStream, 2^28 floats, 20 times", f"Add {rate / 1e3:.0f} GB/s, in {seconds:.2f} s")
     if options.nvbandwidth:
-        seconds, output = timed(subprocess.check_output, [options.nvbandwidth, "-t", "0", "1"], text=True)
-        rates = re.findall(r"SUM \w+ ([\d.]+)", output)
-        row("nvbandwidth, two tests", f"h2d {rates[0]}, d2h {rates[1]} GB/s, in {seconds:.2f} s")
+        # In turns, since the host's other tenants move both.
+        theirs, ours = [], []
+        for _ in range(3):
+            seconds, output = timed(subprocess.check_output, [options.nvbandwidth, "-t", "0", "1"], text=True)
+            theirs.append([float(rate) for rate in re.findall(r"SUM \w+ ([\d.]+)", output)])
+            ours += [node.check()[1]["gpus"][0]["probes"]["copy"]["bytes_per_second"] for _ in range(3)]
+        for direction, rates in zip(("h2d", "d2h"), zip(*theirs)):
+            rate, own = statistics.median(rates), statistics.median(copy[direction]["value"] / 1e9 for copy in ours)
+            row(f"nvbandwidth, {direction}", f"{rate:.1f} GB/s; gpupulse in turns {own:.1f} ({own / rate - 1:+.1%})")
+        row("nvbandwidth, those two tests", f"{seconds:.2f} s")
 
 
 def energy(node, options):

@@ -68,4 +68,4 @@ def test_compute_sanitizer(node, tool):
                            *command], env=node.env, capture_output=True, text=True, timeout=600)
     assert "SUMMARY: 0 " in log.read_text(), log.read_text()[:2000]
     gpu, = json.loads(done.stdout)["gpus"]
-    assert gpu["probe_success"]["telemetry"] == 1, gpu["findings"]
+    assert gpu["probe_success"].get("telemetry") == 1, gpu["findings"]
