@@ -24,6 +24,7 @@ static __device__ __forceinline__ void tensor_multiply(float (*d)[4], const uint
                                                        uint32_t iterations) {
     /* In units of 16 bytes: the address, the distance between core matrices along K, and that along N. */
     uint64_t descriptor = (__cvta_generic_to_shared(b) & 0x3ffff) >> 4 | 8ULL << 16 | 16ULL << 32;
+#pragma unroll 1
     for (uint32_t i = 0; i < iterations; i++) {
         asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll

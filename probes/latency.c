@@ -1,11 +1,10 @@
 #include "kernels/latency.h"
 #include "probes/pattern.h"
 
-enum { LOAD_SECONDS = METRIC_OWN, LOAD_CYCLES };
+enum { LOAD_SECONDS = METRIC_OWN };
 
 static const struct metric metrics[] = {
     [LOAD_SECONDS] = {"load_seconds", "s", "Time of one dependent load.", .headline = true},
-    [LOAD_CYCLES] = {"load_cycles", "", "SM cycles of one dependent load."},
 };
 
 enum { NODE_BYTES = LATENCY_NODE_WORDS * sizeof(uint32_t), CACHED_NODES = 512 };
@@ -56,8 +55,6 @@ static void measure(struct harness *harness, const char *level, uint32_t nodes, 
     harness_report_clocks(harness, level, &measurement);
     harness_report(harness, LOAD_SECONDS, level,
                    summary_scaled(measurement_summary(&measurement, SAMPLE_KERNEL), 1.0 / chase.iterations));
-    harness_report(harness, LOAD_CYCLES, level,
-                   summary_scaled(measurement_summary(&measurement, SAMPLE_CYCLES), 1.0 / chase.iterations));
 }
 
 static void run(struct harness *harness) {

@@ -11,8 +11,8 @@ static const struct metric metrics[] = {
                .headline = true},
 };
 
-static const char *const bounds[] = {"0.000005", "0.0000075", "0.00001", "0.000015", "0.000025",
-                                     "0.00005",  "0.0001",    "0.001",   "+Inf"};
+static const char *const bounds[] = {"0.000005", "0.0000075", "0.00001", "0.000015",
+                                     "0.000025", "0.0001",    "0.001",   "+Inf"};
 
 static const char *const setup_names[SETUP_STEPS] = {"driver", "context", "module", "allocation"};
 

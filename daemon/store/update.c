@@ -181,6 +181,8 @@ void update_gpu(struct node *node, struct gpu *gpu, enum job_kind kind, struct r
         gpu->fault = (struct fault){0};
     if (kind == JOB_GPU)
         note_full_round(gpu, outcome, result);
+    else if (outcome == OUTCOME_OK)
+        withdraw(&gpu->full); /* the two kinds never stand side by side */
 }
 
 void update_gpu_held(struct node *node, struct gpu *gpu) {

@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import csv
 import importlib.util
-import json
 import os
 import re
 import statistics
@@ -224,8 +223,8 @@ def endurance(node, options):
             writer.writerows({check: f"{value:.6g}" for check, value in judged(metrics).items()} for metrics in rounds)
         node.run("resume")
         daemon.wait_rounds(3)
-        for name in "metrics.json", "history.json":
-            (options.record / name).write_text(json.dumps(daemon.json("/" + name)))
+        for name in "metrics", "metrics.json", "history.json":
+            (options.record / name).write_text(daemon.get("/" + name))
 
 
 def main():

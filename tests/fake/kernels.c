@@ -146,7 +146,7 @@ void fake_run_kernel(int gpu, const char *name, int act, unsigned blocks, void *
             .end_nsec = (uint64_t)fake_now_nsec + (uint64_t)nsec,
             .cycles = (uint64_t)own_cycles,
             .sm = sm,
-            .checksum = (kernel->run == check && block > 0 ? 0 : checksum) ^
+            .checksum = (string_equal(name, "pattern_check") && block > 0 ? 0 : checksum) ^
                         (act == ACT_WRONG && sm == odd_sm && kernel->run != add),
             .gap_nsec = kernel->run == busy_loop ? gap_nsec : 0,
             .detail = kernel->run == clock_span ? (uint32_t)own_cycles : 32,

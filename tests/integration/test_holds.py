@@ -1,0 +1,131 @@
+"""pause and resume, and how check and sweep keep out of the daemon's way."""
+import os
+import socket
+import stat
+import subprocess
+
+import pytest
+
+from harness import MINIMAL, alive, wait_for
+
+
+def paused(daemon):
+    return {int(gpu) for gpu in daemon.metrics().which("gpu_skipped", "gpu", reason="paused")}
+
+
+def test_pause_returns_once_the_worker_is_gone(make_node):
+    node = make_node(2)
+    node.set(0, vector_add="deaf")
+    daemon = node.serve("--probe.timeout=1h", *MINIMAL)
+    worker = wait_for(lambda: node.calls("hang"))[0].pid
+    assert node.run("pause", "--gpu=0").returncode == 0
+    assert not alive(worker)
+
+    metrics = daemon.wait_rounds(3, gpu=1)
+    assert len(node.calls("cuInit", 0)) == 1 and not metrics.all("gpu_finding")
+    node.set(0, vector_add=None)
+    assert node.run("resume", "--gpu=0").returncode == 0
+    assert daemon.wait_rounds().health() == "ok"
+
+
+def test_a_hold_on_all_gpus_keeps_the_daemon_out_of_the_driver(node):
+    daemon = node.serve()
+    daemon.wait_rounds()
+    assert node.run("pause").returncode == 0
+    calls = node.calls()
+    daemon.wait_rounds(3, outcome="skipped")
+    assert node.calls() == calls
+
+
+def test_holds_stack_and_survive_a_restart(make_node):
+    node = make_node(3)
+    daemon = node.serve(*MINIMAL)
+    daemon.wait_rounds(gpu=2)
+    assert node.run("pause", "--tag=job-1", "--gpu=0,1").returncode == 0
+    assert node.run("pause", "--tag=job-2", "--gpu", node.uuid(1)).returncode == 0
+    daemon.process.kill()
+    daemon.process.wait()
+
+    contexts = len(node.calls("cuCtxCreate_v2", 0))
+    daemon = node.serve(*MINIMAL)
+    daemon.wait_rounds(gpu=2)
+    assert paused(daemon) == {0, 1} and len(node.calls("cuCtxCreate_v2", 0)) == contexts
+    assert f"Hold 'job-2' on {node.uuid(1)}" in node.run("status").stdout
+    node.run("resume", "--tag=job-1")
+    assert paused(daemon) == {1}
+    node.run("resume", "--tag=job-2")
+    assert paused(daemon) == set()
+
+
+def test_a_hold_expires(node):
+    daemon = node.serve()
+    daemon.wait_rounds()
+    assert node.run("pause", "--for=500ms").returncode == 0
+    assert daemon.wait_rounds(2).rounds(outcome="skipped") > 0
+
+
+def test_mistakes_are_explained(node):
+    assert [node.run(command).returncode for command in ("pause", "resume", "status")] == [69, 69, 3]
+    daemon = node.serve()
+    daemon.wait_rounds()
+    unknown = node.run("pause", "--gpu=0,5")
+    assert unknown.returncode == 1 and "no GPU 5" in unknown.stderr
+    assert node.run("pause", "--gpu=").returncode == 64
+    assert "no such hold" in node.run("resume", "--tag=typo").stderr
+    assert paused(daemon) == set()
+
+
+def test_check_holds_the_daemon_off_for_as_long_as_it_lives(node):
+    daemon = node.serve()
+    daemon.wait_rounds()
+    node.set(latency_link="hang")
+    wait_for(lambda: node.calls("hang"))
+    with subprocess.Popen(node.command("check", **node.sizes()), env=node.env) as check:
+        try:
+            daemons, checks = wait_for(lambda: node.calls("hang")[1:] and node.calls("hang"))
+            assert not alive(daemons.pid) and paused(daemon) == {0}
+            node.set(latency_link=None)
+        finally:
+            check.kill()
+    wait_for(lambda: not alive(checks.pid))
+    assert daemon.wait_rounds().health() == "ok"
+
+
+def test_check_and_sweep_respect_a_hold(node):
+    node.serve().wait_rounds()
+    node.run("pause", "--tag=job")
+    contexts = node.calls("cuCtxCreate_v2")
+    assert node.run("check").returncode == node.run("sweep", "fma").returncode == 3
+    assert node.calls("cuCtxCreate_v2") == contexts
+
+
+def test_a_second_daemon_on_the_same_socket_is_refused(node):
+    node.serve().wait_rounds()
+    done = node.run("serve", "--web.listen-address=127.0.0.1:0")
+    assert done.returncode == 69 and "another gpupulse" in done.stderr
+    assert node.run("status").returncode == 0
+
+
+def test_junk_on_the_socket_does_no_harm(node):
+    node.serve().wait_rounds()
+    for junk in b"\n", b"{}\n", b"\xff\0\n", b"[" * 3000 + b"\n":
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(str(node.socket))
+            client.sendall(junk)
+            assert b'"exit":1' in client.recv(4096)
+    assert node.run("status").returncode == 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
+def test_other_users_are_refused(node):
+    daemon = node.serve()
+    daemon.wait_rounds()
+    assert stat.S_IMODE(node.socket.stat().st_mode) == 0o600
+    node.path.chmod(0o755)
+    node.socket.chmod(0o666)
+    # The build directory may be closed to that user.
+    name, *arguments = node.command("pause")
+    with open(name, "rb") as binary:
+        done = subprocess.run([f"/proc/self/fd/{binary.fileno()}", *arguments], pass_fds=[binary.fileno()], user=65534,
+                              capture_output=True, text=True)
+    assert "cannot reach the daemon" in done.stderr and paused(daemon) == set()
