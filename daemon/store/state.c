@@ -10,9 +10,7 @@
 static struct short_text boot_id(void) {
     struct short_text id = {""};
     CLEANUP(cleanup_close) int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || read(fd, id.string, 36) != 36)
-        STRING_SET(id.string, "unknown");
-    return id;
+    return fd >= 0 && read(fd, id.string, 36) == 36 ? id : (struct short_text){"unknown"};
 }
 
 static void encode_gpu(const struct gpu *gpu, cJSON *object) {
@@ -155,19 +153,20 @@ static int set_aside(const char *path) {
     return -EEXIST;
 }
 
-void state_file_load(struct state_file *file, const char *directory, bool repair, struct node *node) {
+int state_file_load(struct state_file *file, const char *directory, bool repair, struct node *node) {
     *file = (struct state_file){0};
     snprintf(file->path, sizeof file->path, "%s/state.json", directory);
     int status = read_state(file->path, node);
     if (status == 0 || status == -ENOENT || status == -ENOTDIR ||
         (status == -EBADMSG && repair && set_aside(file->path) == 0))
-        return;
+        return 0;
     file->frozen = true;
     log_line(LOG_WARNING, "%s: %s; it is left untouched, and baselines and holds are neither read nor stored",
              file->path,
              status == -EPROTO    ? "written by a newer gpupulse"
              : status == -EBADMSG ? "damaged"
                                   : strerror(-status));
+    return status == -ENOMEM ? status : 0;
 }
 
 int state_file_save(struct state_file *file, struct node *node) {

@@ -19,8 +19,9 @@ struct state_file {
     int last_error;
 };
 
-/* Never fails: a problem is logged, and the node starts without its past. `repair` sets a damaged file aside. */
-void state_file_load(struct state_file *file, const char *directory, bool repair, struct node *node);
+/* A problem is logged, and the node starts without its past. `repair` sets a damaged file aside. Returns 0, or -ENOMEM
+ * where another try may well read the holds that this one has missed. */
+int state_file_load(struct state_file *file, const char *directory, bool repair, struct node *node);
 
 /* Writes if anything changed. Returns 0 or a negative errno, and logs each new problem once. */
 int state_file_save(struct state_file *file, struct node *node);
