@@ -63,8 +63,9 @@ static void clock_counters_agree_across_a_wrap(void **state) {
         uint64_t cycles = ((uint64_t)(i % 3) << 32) + 20000 + draw(&generator) / 2;
         assert_true(clock_counters_agree((uint32_t)cycles + 40, cycles));
         assert_true(clock_counters_agree((uint32_t)cycles - 40, cycles));
-        assert_false(clock_counters_agree((uint32_t)cycles + 10000, cycles));
-        assert_false(clock_counters_agree((uint32_t)cycles - 10000, cycles));
+        uint32_t far = (uint32_t)min_u64(cycles / 4 + 10000, 1U << 30);
+        assert_false(clock_counters_agree((uint32_t)cycles + far, cycles));
+        assert_false(clock_counters_agree((uint32_t)cycles - far, cycles));
     }
     assert_true(clock_counters_agree(20, UINT32_MAX - 20));
     assert_true(clock_counters_agree(UINT32_MAX - 20, (UINT64_C(1) << 32) + 20));

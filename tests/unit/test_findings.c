@@ -15,7 +15,7 @@ static struct finding finding_for(struct observation observation) {
 }
 
 static struct observation under_new_driver(struct observation observation) {
-    STRING_SET(observation.conditions.driver, "590.2");
+    memcpy(observation.conditions.driver, "590.2", sizeof "590.2");
     return observation;
 }
 

@@ -1,0 +1,62 @@
+/* Preloaded, it makes chosen allocations fail. The test steers it through the file $GPUPULSE_ALLOCATIONS, which both
+ * map. Workers are spared. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Allocations are numbered by `count`. Those from `first` up to, but without, `end` fail. */
+static struct { atomic_llong count, first, end; } * plan;
+
+__attribute__((constructor)) static void map_plan(void) {
+    const char *path = getenv("GPUPULSE_ALLOCATIONS");
+    int fd = path ? open(path, O_RDWR) : -1;
+    void *mapping = mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (mapping == MAP_FAILED)
+        abort();
+    close(fd);
+    unsetenv("LD_PRELOAD");
+    plan = mapping;
+}
+
+static bool fails(void) {
+    if (!plan)
+        return false;
+    long long number = plan->count++;
+    if (number < plan->first || number >= plan->end)
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
+/* The next in line is the C library's, or AddressSanitizer's. */
+#define FAILING(type, name, parameters, ...)                                 \
+    EXPORTED type name parameters { /* NOLINT(bugprone-macro-parentheses) */ \
+        static __typeof__(name) *next;                                       \
+        if (!next)                                                           \
+            next = dlsym(RTLD_NEXT, #name);                                  \
+        return fails() ? NULL : next(__VA_ARGS__);                           \
+    }
+
+FAILING(void *, malloc, (size_t size), size)
+FAILING(void *, calloc, (size_t count, size_t size), count, size)
+FAILING(void *, realloc, (void *old, size_t size), old, size)
+
+/* The sanitizer's versions of these two would go past the functions above. */
+EXPORTED void *reallocarray(void *old, size_t count, size_t size) {
+    size_t bytes;
+    return __builtin_mul_overflow(count, size, &bytes) ? NULL : realloc(old, bytes);
+}
+
+EXPORTED char *strdup(const char *string) {
+    size_t size = strlen(string) + 1;
+    char *copy = malloc(size);
+    return copy ? memcpy(copy, string, size) : NULL;
+}
