@@ -1,6 +1,7 @@
 #include "daemon/http/http.h"
 
 #include <errno.h>
+#include <sys/select.h>
 #include <sysexits.h>
 
 #include "daemon/http/listeners.h"
@@ -14,13 +15,13 @@ enum { HEADER_BYTES_MAX = 8192, CONNECTION_BYTES = 2 * HEADER_BYTES_MAX, ACCEPTS
 struct engine {
     struct web_config *config;
     struct MHD_Daemon *daemon;
-    sd_event_source *source;
     struct passwords *passwords; /* NULL if none are asked for */
 };
 
 struct http {
     sd_event *event;
     sd_event_source *runner;
+    sd_event_source *sockets; /* owns an epoll set of all connections, which reports each change once */
     struct listeners listeners;
     struct clients clients;
     struct pages pages;
@@ -89,14 +90,27 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     return pages_answer(&http->pages, connection, path);
 }
 
+static bool any_socket_ready(struct MHD_Daemon *daemon) {
+    fd_set reading = {0}, writing = {0}, failing = {0};
+    int last = -1;
+    MHD_get_fdset(daemon, &reading, &writing, &failing, &last);
+    return select(last + 1, &reading, &writing, NULL, &(struct timeval){0}) > 0;
+}
+
+/* libmicrohttpd runs in its select mode: with its own epoll it spins for as long as a TLS handshake awaits the client.
+ * One run need not use up what a socket has ready, and no new event would tell of the rest. */
 static void run(struct http *http) {
     MHD_UNSIGNED_LONG_LONG msec;
     MHD_run(http->engine.daemon);
-    if (MHD_get_timeout(http->engine.daemon, &msec) == MHD_YES)
+    if (any_socket_ready(http->engine.daemon))
+        timer_arm(http->runner, 0);
+    else if (MHD_get_timeout(http->engine.daemon, &msec) == MHD_YES)
         timer_arm(http->runner, msec * USEC_PER_MSEC);
 }
 
 static int on_ready(sd_event_source *source, int fd, uint32_t events, void *context) {
+    struct epoll_event changes[CLIENTS_MAX];
+    epoll_wait(fd, changes, CLIENTS_MAX, 0);
     run(context);
     return 0;
 }
@@ -117,14 +131,17 @@ static int on_listener(sd_event_source *source, int fd, uint32_t events, void *c
             clients_drop_idlest(&http->clients);
         if (accepted < 0)
             break;
-        MHD_add_connection(http->engine.daemon, accepted, (struct sockaddr *)&address, length);
+        struct epoll_event wanted = {.events = EPOLLIN | EPOLLOUT | EPOLLET};
+        if (epoll_ctl(sd_event_source_get_io_fd(http->sockets), EPOLL_CTL_ADD, accepted, &wanted) < 0)
+            close(accepted);
+        else
+            MHD_add_connection(http->engine.daemon, accepted, (struct sockaddr *)&address, length);
     }
     run(http);
     return 0;
 }
 
 static void engine_free(struct engine *engine) {
-    sd_event_source_disable_unref(engine->source);
     if (engine->daemon)
         MHD_stop_daemon(engine->daemon);
     passwords_free(engine->passwords);
@@ -141,8 +158,7 @@ static int engine_start(struct http *http, struct engine *engine) {
         {config->client_ca.data ? MHD_OPTION_HTTPS_MEM_TRUST : MHD_OPTION_END, 0, config->client_ca.data},
         {MHD_OPTION_END},
     };
-    unsigned flags =
-        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | (config->tls ? MHD_USE_TLS : 0);
+    unsigned flags = MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | (config->tls ? MHD_USE_TLS : 0);
     // clang-format off
     engine->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, http,
         MHD_OPTION_CONNECTION_LIMIT, 2U * CLIENTS_MAX, /* with room for those being dropped */
@@ -156,11 +172,7 @@ static int engine_start(struct http *http, struct engine *engine) {
     // clang-format on
     if (!engine->daemon)
         return -ENOMEM;
-    int fd = MHD_get_daemon_info(engine->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    int status = sd_event_add_io(http->event, &engine->source, fd, EPOLLIN, on_ready, http);
-    return status < 0 || config->user_count == 0
-               ? status
-               : passwords_new(http->event, config, &http->clients, &engine->passwords);
+    return config->user_count ? passwords_new(http->event, config, &http->clients, &engine->passwords) : 0;
 }
 
 /* libmicrohttpd must not be stopped with a connection suspended. */
@@ -207,6 +219,15 @@ int http_configure(struct http *http, const struct config *config, const struct 
     return 0;
 }
 
+static int watch_sockets(struct http *http) {
+    CLEANUP(cleanup_close) int fd = epoll_create1(EPOLL_CLOEXEC);
+    int status = fd < 0 ? -errno : sd_event_add_io(http->event, &http->sockets, fd, EPOLLIN, on_ready, http);
+    if (status < 0)
+        return status;
+    take_fd(&fd);
+    return sd_event_source_set_io_fd_own(http->sockets, true);
+}
+
 struct http *http_new(sd_event *event, const struct node *node) {
     struct http *http = calloc(1, sizeof *http);
     if (!http)
@@ -214,7 +235,8 @@ struct http *http_new(sd_event *event, const struct node *node) {
     http->event = event;
     http->listeners = (struct listeners){event, on_listener, http};
     http->pages.node = node;
-    if (timer_new(event, &http->runner, on_runner, http) < 0 || clients_init(&http->clients, event, http->runner) < 0) {
+    if (timer_new(event, &http->runner, on_runner, http) < 0 || clients_init(&http->clients, event, http->runner) < 0 ||
+        watch_sockets(http) < 0) {
         http_free(http);
         return NULL;
     }
@@ -229,5 +251,6 @@ void http_free(struct http *http) {
     pages_clear(&http->pages);
     sd_event_source_disable_unref(http->clients.timer);
     sd_event_source_disable_unref(http->runner);
+    sd_event_source_disable_unref(http->sockets);
     free(http);
 }

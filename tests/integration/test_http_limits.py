@@ -2,6 +2,7 @@
 import contextlib
 import resource
 import time
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,15 @@ def test_a_trickled_request_is_cut_off_but_a_kept_connection_is_not(daemon):
         assert time.monotonic() - started >= 10
         assert read_to_end(slow) == read_to_end(silent) == b""
         assert ask(scraper).status == 200
+
+
+def test_a_reader_that_falls_behind_gets_every_byte(daemon):
+    page = ask_once(daemon, "/").body
+    request = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
+    behind = send(daemon, request * 999 + b"GET / HTTP/1.0\r\n\r\n")
+    wait_for(lambda: readable(behind) and "(sleeping)" in Path(f"/proc/{daemon.pid}/status").read_text())
+    assert ask_once(daemon).status == 200
+    assert read_to_end(behind).count(page) == 1000
 
 
 def test_headers_may_have_8_kib(daemon):

@@ -1,11 +1,13 @@
 """TLS and client certificates, and how the web configuration file is read."""
 import socket
 import ssl
+from pathlib import Path
 
 import pytest
 
+from harness import wait_for
 from prometheus_server import scraping
-from web_client import curl
+from web_client import curl, readable, send
 from web_secrets import CLIENT_CA, HASH, PASSWORD, TLS, USERS, Certificate, Site
 
 
@@ -61,6 +63,14 @@ def test_client_certificates_are_verified(site, version, kind, without):
     statuses = {name: curl(url, *site.trust, *version, *client.as_client)[0] for name, client in clients.items()}
     assert statuses == dict.fromkeys(clients, 0) | {"good": 200}
     assert curl(url, *site.trust, *version)[0] == without
+
+
+def test_the_daemon_sleeps_while_a_handshake_waits_for_the_client(site):
+    daemon = site.serve(TLS)
+    with send(daemon, b"\x16\x03\x01\x02\x00\x01") as halfway:
+        assert curl(daemon.url, *site.trust)[0] == 200
+        wait_for(lambda: "(sleeping)" in Path(f"/proc/{daemon.pid}/status").read_text())
+        assert not readable(halfway)
 
 
 def test_a_real_prometheus_scrapes_with_a_certificate_and_a_password(site, tmp_path):
