@@ -30,6 +30,7 @@ _gpupulse() {
     done
     operand=$(_gpupulse_entries "$help" Options | awk -F= -v flag="$prev" '$1 == flag { print $2 }')
 
+    [[ $cur != -* ]] || prev=''
     case $operand:$prev in
     FILE:*) _filedir && return ;;
     DIRECTORY:*) _filedir -d && return ;;
