@@ -74,7 +74,7 @@ def test_deps_installs_what_is_missing_and_leaves_no_server(offer, toolkits, cho
     machine.sh("dpkg --status " + " ".join(LISTED))
     assert machine.sh("systemctl is-enabled prometheus", code=1).endswith("disabled")
     assert not machine.path("/root/prometheus-ran").exists()
-    assert machine.sh("setpriv --reuid nobody --clear-groups /srv/quickstart deps") == ""
+    assert machine.sh("setpriv --reuid nobody --clear-groups env -u HOME /srv/quickstart deps") == ""
 
 
 def test_a_toolkit_that_is_too_old_is_not_installed_and_the_way_on_is_named(offer):
