@@ -196,7 +196,7 @@ def test_start_up_and_a_round(node, daemon, length):
 def whole(path, body):
     """The page without the figures that change from one scrape to the next."""
     if path == "/metrics":
-        return [line for line in Metrics(body.decode()).text.split("\n") if not line.startswith("process_")]
+        return [line for line in Metrics(body.decode()).text.split("\n") if "process_" not in line]
     return {key: value for key, value in json.loads(body).items() if not key.startswith("process_")}
 
 
@@ -208,10 +208,14 @@ def test_a_scrape_is_whole_or_refused(daemon, path, encoding, length):
         assert status in (200, 503, None)
         return whole(path, gzip.decompress(body) if encoding else body) if status == 200 else None
 
-    # Any command makes the daemon render its pages anew.
-    for page in daemon.each_failure(length, scrape, prepare=lambda: daemon.tell("resume")):
+    def drop_cached_pages():
+        assert daemon.tell("resume")
+
+    for page in daemon.each_failure(length, scrape, drop_cached_pages):
+        cached = scrape()
+        drop_cached_pages()
         truth = scrape()
-        assert truth and page in (None, truth)
+        assert truth and cached == truth and page in (None, truth)
 
 
 @either_shortage

@@ -46,17 +46,17 @@ static bool fails(void) {
     }
 
 FAILING(void *, malloc, (size_t size), size)
-FAILING(void *, calloc, (size_t count, size_t size), count, size)
-FAILING(void *, realloc, (void *old, size_t size), old, size)
+FAILING(void *, calloc, (size_t nmemb, size_t size), nmemb, size)
+FAILING(void *, realloc, (void *ptr, size_t size), ptr, size)
 
 /* The sanitizer's versions of these two would go past the functions above. */
-EXPORTED void *reallocarray(void *old, size_t count, size_t size) {
+EXPORTED void *reallocarray(void *ptr, size_t nmemb, size_t size) {
     size_t bytes;
-    return __builtin_mul_overflow(count, size, &bytes) ? NULL : realloc(old, bytes);
+    return __builtin_mul_overflow(nmemb, size, &bytes) ? NULL : realloc(ptr, bytes);
 }
 
-EXPORTED char *strdup(const char *string) {
-    size_t size = strlen(string) + 1;
+EXPORTED char *strdup(const char *s) {
+    size_t size = strlen(s) + 1;
     char *copy = malloc(size);
-    return copy ? memcpy(copy, string, size) : NULL;
+    return copy ? memcpy(copy, s, size) : NULL;
 }
