@@ -15,7 +15,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import real_gpu  # noqa: E402 (needs the path)
-from harness import Node, wait_for  # noqa: E402
+from harness import Node  # noqa: E402
 
 # The judged readings, as (metric, labels).
 CHECKS = {
@@ -50,12 +50,17 @@ def spread(seconds):
     return f"{statistics.median(seconds):.3f} s ({min(seconds):.3f} to {max(seconds):.3f})"
 
 
-def watch(daemon, count, quiet_seconds=0.25):
-    """One scrape of each of the next judged rounds. Polling would compete with them, so it starts late."""
-    rounds = [daemon.wait_rounds()]
+def next_round(daemon, last, quiet_seconds):
+    """A scrape of the next judged round. Polling would compete with it, so it starts late."""
+    time.sleep(quiet_seconds)
+    return daemon.wait(lambda m: m.rounds() > (last.rounds() if last else 0) and (
+        m.get("verdict_timestamp_seconds") or 0) >= m.get("last_success_timestamp_seconds"))
+
+
+def watch(daemon, count):
+    rounds = [next_round(daemon, None, 0)]
     while len(rounds) < count:
-        time.sleep(quiet_seconds)
-        rounds.append(daemon.wait_rounds(max(rounds[-1].rounds() + 1 - daemon.metrics().rounds(), 0)))
+        rounds.append(next_round(daemon, rounds[-1], 0.48))
     return rounds
 
 
@@ -73,9 +78,15 @@ def commands(node, options):
     row("peak GPU memory", f"{peak} MiB")
 
 
+def short_round(node, options):
+    daemon = node.serve("--probe.interval=500ms", "--probe.enable=busy_loop,clock,vector_add")
+    row("a round of busy_loop, clock and vector_add alone",
+        spread([metrics.get("round_duration_seconds") for metrics in watch(daemon, 11)]))
+
+
 def readings(node, options):
     daemon = node.serve("--probe.interval=500ms")
-    rounds = watch(daemon, 50, 0.48)
+    rounds = watch(daemon, 50)
     last = rounds[-1]
 
     def median(name, **labels):
@@ -191,50 +202,58 @@ def loaded_cpus():
             spinner.wait()
 
 
-def endurance(node, options):
-    """Rounds back to back: six tenths undisturbed, two just after heavy jobs, and two with every CPU loaded."""
-    tenth, used = options.rounds // 10, real_gpu.used_mib()
-    daemon = node.serve("--probe.interval=10ms")
-    rounds = watch(daemon, 6 * tenth)
-    for _ in range(2):
-        node.run("pause")
-        with real_gpu.job("matrix"):
-            node.run("resume")
-            time.sleep(options.job_seconds)
-        rounds += watch(daemon, tenth)
-    with loaded_cpus():
-        rounds += watch(daemon, 2 * tenth)
-    node.run("pause")
-    wait_for(lambda: real_gpu.used_mib() == used)
+def record(daemon, rounds, directory):
+    directory.mkdir(exist_ok=True)
+    with open(directory / "rounds.csv", "w", newline="") as file:
+        writer = csv.DictWriter(file, CHECKS, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows({check: f"{value:.6g}" for check, value in judged(metrics).items()} for metrics in rounds)
+    for name in "metrics", "metrics.json", "history.json":
+        (directory / name).write_text(daemon.get("/" + name))
 
-    early, last = rounds[tenth], rounds[-1]
-    failures = sum(last.rounds(outcome=outcome) for outcome in ("failed", "timeout", "crashed"))
-    alarms = len(re.findall(r": (?:degraded|failed|unknown) \[", daemon.log))
-    row(f"{last.rounds():.0f} rounds on end", f"{failures:.0f} failures, {alarms} alarms; RSS from " + " to ".join(
-        f"{metrics.get('process_resident_memory_bytes') / 1024:.0f}" for metrics in (early, last)) +
-        f" KiB; {real_gpu.used_mib() - used} MiB left on the GPU")
-    if alarms:
-        print(daemon.log, file=sys.stderr)
-    if options.record:
-        options.record.mkdir(exist_ok=True)
-        with open(options.record / "rounds.csv", "w", newline="") as file:
-            writer = csv.DictWriter(file, CHECKS, lineterminator="\n")
-            writer.writeheader()
-            writer.writerows({check: f"{value:.6g}" for check, value in judged(metrics).items()} for metrics in rounds)
+
+def endurance(node, options):
+    """Rounds back to back. Each phase's row gives the totals so far."""
+    used, rounds = real_gpu.used_mib(), []
+    daemon = node.serve("--probe.interval=10ms")
+
+    def phase(name, share):
+        target = (rounds[-1].rounds() if rounds else 0) + share * options.rounds
+        while not rounds or rounds[-1].rounds() < target:
+            rounds.append(next_round(daemon, rounds[-1] if rounds else None, 0.2))
+        last = rounds[-1]
+        failures = sum(last.rounds(outcome=outcome) for outcome in ("failed", "timeout", "crashed"))
+        alarms = re.findall(r".*: (?:degraded|failed|unknown) \[.*", daemon.log)
+        row(f"{last.rounds():.0f} rounds, the last ones {name}", f"{failures:.0f} failures, {len(alarms)} alarms, "
+            f"RSS {last.get('process_resident_memory_bytes') / 1024:.0f} KiB, "
+            f"{last.get('process_open_fds'):.0f} descriptors" + "".join("; " + alarm for alarm in alarms[:3]))
+        if options.record:
+            record(daemon, rounds, options.record)
+
+    def left_on_gpu():
+        node.run("pause")
+        row("GPU memory left behind", f"{real_gpu.used_mib() - used} MiB")
+
+    phase("undisturbed", 0.3)
+    left_on_gpu()
+    with real_gpu.job("matrix"):
         node.run("resume")
-        daemon.wait_rounds(3)
-        for name in "metrics", "metrics.json", "history.json":
-            (options.record / name).write_text(daemon.get("/" + name))
+        time.sleep(options.job_seconds)
+    phase("just after a heavy job", 0.15)
+    with loaded_cpus():
+        phase("with every CPU loaded", 0.05)
+    phase("undisturbed", 0.5)
+    left_on_gpu()
 
 
 def main():
-    parts = {part.__name__: part for part in (readings, commands, peers, energy, neighbours, endurance)}
+    parts = {part.__name__: part for part in (readings, short_round, commands, peers, energy, neighbours, endurance)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="which parts to run")
     parser.add_argument("--babelstream", help="path of BabelStream's CUDA binary")
     parser.add_argument("--nvbandwidth", help="path of nvbandwidth")
     parser.add_argument("--rounds", type=int, default=1000, help="for the endurance part")
-    parser.add_argument("--job-seconds", type=float, default=15, help="of each heavy job in the endurance part")
+    parser.add_argument("--job-seconds", type=float, default=15, help="of the heavy job in the endurance part")
     parser.add_argument("--record", type=Path, help="a directory for the endurance part's readings")
     options = parser.parse_args()
     if not real_gpu.nvml():
