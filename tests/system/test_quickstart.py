@@ -21,10 +21,10 @@ PROMETHEUS = {
 }
 
 
-def add_package(source, name, version="99:0", files=()):
+def add_package(source, name, version="99:0", files=(), depends="dpkg"):
     tree = source.parent / "trees" / name
     control = f"Package: {name}\nVersion: {version}\nArchitecture: all\nSection: stand-in\nMaintainer: none\n" \
-              "Description: stand-in\n"
+              f"Depends: {depends}\nDescription: stand-in\n"
     for path, text in {"DEBIAN/control": control, **dict(files)}.items():
         (tree / path).parent.mkdir(parents=True, exist_ok=True)
         (tree / path).write_text(text)
@@ -41,8 +41,8 @@ def offer(booted):
     booted.write("/srv/quickstart", SCRIPT, 0o755)
     booted.write("/etc/apt/sources.list", "deb [trusted=yes] file:/srv/source ./\n")
 
-    def publish(*toolkits):
-        for name in LISTED:
+    def publish(*toolkits, depends="dpkg"):
+        for name in *LISTED, "libcuda1":
             add_package(source, name, files=PROMETHEUS if name == "prometheus" else {})
         for release in toolkits:
             nvcc = f"#!/bin/sh\necho 'Cuda compilation tools, release {release.replace('-', '.')}, V0'\n"
@@ -51,7 +51,7 @@ def offer(booted):
                             files={f"usr/local/cuda-{release.replace('-', '.')}/bin/nvcc": nvcc})
                 add_package(source, f"cuda-cudart-dev-{release}")
             else:
-                add_package(source, "nvidia-cuda-toolkit", f"{release}.1-2", {"usr/bin/nvcc": nvcc})
+                add_package(source, "nvidia-cuda-toolkit", f"{release}.1-2", {"usr/bin/nvcc": nvcc}, depends)
         run("sh", "-c", "dpkg-scanpackages . >Packages", cwd=source)
         return booted
 
@@ -77,9 +77,10 @@ def test_deps_installs_what_is_missing_and_leaves_no_server(offer, toolkits, cho
     assert machine.sh("setpriv --reuid nobody --clear-groups env -u HOME /srv/quickstart deps") == ""
 
 
-def test_a_toolkit_that_is_too_old_is_not_installed_and_the_way_on_is_named(offer):
-    machine = offer("11.8")
-    said = machine.sh("/srv/quickstart run", code=1)
+@pytest.mark.parametrize("release, depends", [("11.8", "dpkg"), ("12.4", "libcuda1")])
+def test_a_toolkit_that_is_too_old_or_brings_a_second_driver_is_not_installed(offer, release, depends):
+    machine = offer(release, depends=depends)
+    said = machine.sh("ldconfig; /srv/quickstart run", code=1)
     assert re.search(r"12\.1 or later.*/repos/(debian|ubuntu)\d+/\w+/cuda-keyring", said, re.DOTALL)
     assert "autoconf" in stand_ins(machine)
     assert not {"nvidia-cuda-toolkit", "prometheus", "chromium"} & set(stand_ins(machine))
