@@ -79,10 +79,17 @@ bool record_valid(const struct record *record) {
     }
 }
 
+/* Readings wait for the record that ends their probe: each write wakes the daemon. */
 void record_send(struct record record) {
+    static _Thread_local struct record waiting[64];
+    static _Thread_local size_t count;
     record_seal(&record);
-    if (write(WORKER_RECORD_FD, &record, sizeof record) != (ssize_t)sizeof record)
+    waiting[count++] = record;
+    if (record.type == RECORD_READING && count < COUNT_OF(waiting))
+        return;
+    if (write(WORKER_RECORD_FD, waiting, count * sizeof record) != (ssize_t)(count * sizeof record))
         _exit(EXIT_FAILURE);
+    count = 0;
 }
 
 void record_send_step(const char *step) {

@@ -102,7 +102,7 @@ void record_seal(struct record *record);
 /* Whether the record is whole and every field is in range, strings terminated and numbers finite. */
 bool record_valid(const struct record *record);
 
-/* For workers. One write each, so threads may share the pipe. Exits the process if the daemon is gone. */
+/* For workers. Threads may share the pipe for all but readings. Exits the process if the daemon is gone. */
 void record_send(struct record record);
 void record_send_step(const char *step);
 
