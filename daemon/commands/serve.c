@@ -112,7 +112,9 @@ static int run(struct daemon *daemon) {
     if (status < 0)
         log_line(LOG_WARNING, "cannot listen at %s: %s; status, pause and resume will not work", config->control_socket,
                  strerror(-status));
-    state_file_load(&daemon->state_file, config->state_directory, true, &daemon->node);
+    /* Going on would ignore jobs' holds for good, where a restart is likely to succeed. */
+    if (status == -ENOMEM || state_file_load(&daemon->state_file, config->state_directory, true, &daemon->node) < 0)
+        return EX_OSERR;
     daemon->node.start_timestamp = usec_to_seconds(now_usec(CLOCK_REALTIME));
     update_settings(&daemon->node, config);
 

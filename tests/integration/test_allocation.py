@@ -185,8 +185,7 @@ def test_start_up_and_a_round(node, daemon, length):
                 daemon.configure("10ms")
                 assert "reloaded" in daemon.hang_up()
                 soon(lambda: (metrics := daemon.scrape()).health() == "ok" and steady(metrics) == truth)
-            warned = re.search("(cannot listen at .*|state.json): Cannot allocate memory", daemon.log)
-            assert warned or "job" in daemon.tell("status")["output"], daemon.log
+            assert "job" in daemon.tell("status")["output"], daemon.log
             daemon.stop()
         state = stored(node)
         assert state["holds"] == past["holds"]
