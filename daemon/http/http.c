@@ -136,6 +136,8 @@ static int on_listener(sd_event_source *source, int fd, uint32_t events, void *c
             close(accepted);
         else
             MHD_add_connection(http->engine.daemon, accepted, (struct sockaddr *)&address, length);
+        /* Without a run after each, libmicrohttpd 1.0.1 resets new connections that arrive amid a crowd. */
+        MHD_run(http->engine.daemon);
     }
     run(http);
     return 0;
