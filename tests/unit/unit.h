@@ -13,7 +13,7 @@
 // clang-format off
 #define UNIT_GROUPS(X) \
     X(arithmetic) X(statistics) X(text) X(values) X(options) X(records) X(messages) X(holds) X(state) X(schedule) \
-    X(verdict) X(findings)
+    X(verdict) X(findings) X(replay)
 // clang-format on
 
 #define X(name) int test_##name(void);
