@@ -3,6 +3,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -DSYSCONFDIR='"$(sysconfdir)"' $(CUD
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wconversion -Wshadow -Wno-unused-parameter \
 	-Wno-missing-field-initializers
 AM_CCASFLAGS = -Wa,-I$(top_srcdir)
+ARFLAGS = cr
 LDADD = libgpupulse.a $(LIBRARIES_LIBS) -lm
 
 bin_PROGRAMS = gpupulse

@@ -65,9 +65,8 @@ static inline bool string_equal(const char *a, const char *b) {
 
 /* Cuts what does not fit, and always terminates. */
 static inline void string_copy(char *to, size_t size, const char *from) {
-    size_t length = strnlen(from, size - 1);
-    memcpy(to, from, length);
-    to[length] = '\0';
+    if (!memccpy(to, from, '\0', size - 1))
+        to[size - 1] = '\0';
 }
 
 #define STRING_SET(array, from) string_copy(array, sizeof(array), from)

@@ -1,5 +1,6 @@
 #include "probes/harness.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdarg.h>
 
@@ -45,6 +46,7 @@ static void submit(struct harness *harness, struct workload *workload, size_t sl
         return;
     }
     struct device *device = harness->device;
+    assert(device);
     struct kernel_header header = {device->reports_address + slot * REPORT_SLOTS * sizeof *device->reports,
                                    workload->iterations, workload->seed};
     void *parameters[] = {&header, workload->arguments};

@@ -25,7 +25,8 @@ static int choose_probe(const char *name, struct sweep *sweep, struct error *err
     for (size_t i = 0; i < probe_count; i++)
         if (probe_table[i]->axis.kind != AXIS_NONE)
             text_printf(&names, "%s%s", names.length ? ", " : "", probe_table[i]->name);
-    return error_set(error, "'%.40s' is not a probe with a range; those are %s", name, text_string(&names));
+    error_set(error, "'%.40s' is not a probe with a range; those are %s", name, text_string(&names));
+    return -EINVAL;
 }
 
 static int parse_point(const struct axis *axis, const char *flag, const char *text, uint64_t *point,

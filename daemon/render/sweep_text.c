@@ -33,8 +33,9 @@ static void find_curves(const struct sweep *sweep, const struct readings *readin
                         struct curves *curves) {
     for (size_t i = 0; i < readings->count && curves->count < CURVES_MAX; i++) {
         const struct reading *reading = &readings->items[i];
-        const char *variant = sweep->probe->axis.kind == AXIS_ELEMENTS ? NULL : reading->variant;
-        struct curve curve = {variant && variant[0] ? variant : name, readings, probe_table[reading->probe], variant};
+        bool by_size = sweep->probe->axis.kind == AXIS_ELEMENTS;
+        struct curve curve = {by_size || !reading->variant[0] ? name : reading->variant, readings,
+                              probe_table[reading->probe], by_size ? NULL : reading->variant};
         bool known = false;
         for (size_t j = 0; j < curves->count; j++)
             known |= string_equal(curves->items[j].name, curve.name);

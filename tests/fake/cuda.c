@@ -18,7 +18,7 @@ static struct {
 static CUresult fake_cuInit(unsigned flags) {
     ENTER();
     int gpus[GPUS_MAX], count = fake_gpus(gpus);
-    bool reversed = script_number(ANY_GPU, "reversed", 0);
+    bool reversed = script_number(ANY_GPU, "reversed", 0) != 0;
     const char *selection = getenv("CUDA_VISIBLE_DEVICES");
     visible_count = 0;
     for (int i = 0; !selection && i < count; i++)
