@@ -76,8 +76,13 @@ int listeners_open(struct listeners *listeners, const struct string_list *addres
 }
 
 void listeners_close(struct listeners *listeners) {
-    while (listeners->count > 0)
-        sd_event_source_disable_unref(listeners->sources[--listeners->count]);
+    while (listeners->count > 0) {
+        sd_event_source *source = listeners->sources[--listeners->count];
+        /* A worker that is just starting still has a copy of the socket, which would keep the address in use. */
+        if (!listeners->inherited)
+            shutdown(sd_event_source_get_io_fd(source), SHUT_RD);
+        sd_event_source_disable_unref(source);
+    }
 }
 
 void listeners_announce(const struct listeners *listeners, const char *scheme) {

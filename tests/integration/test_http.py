@@ -1,4 +1,6 @@
 """Paths, methods, compression and addresses."""
+import contextlib
+import ctypes
 import gzip
 import os
 import re
@@ -140,3 +142,27 @@ def test_a_reload_moves_to_a_new_address_or_keeps_the_old(make_node):
         assert "reloaded" in daemon.reload()
         assert curl(daemon.wait_log(r"http://127.0.0.2:\d+")[0] + "/metrics")[0] == 200
         assert curl(daemon.url)[0] == 0
+
+
+def test_a_reload_gets_its_address_back_from_a_starting_worker(make_node):
+    """A worker has copies of the daemon's sockets until its exec is through. Here the test holds such copies."""
+    pidfd_getfd = 438
+    node = make_node(0)
+    config = node.path / "gpupulse.conf"
+    with socket.socket() as reserved, contextlib.ExitStack() as copies:
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        text = f"[web]\nlisten-address = 127.0.0.1:{reserved.getsockname()[1]}"
+        config.write_text(text)
+        daemon = node.serve(f"--config.file={config}")
+        copies.callback(os.close, pidfd := os.pidfd_open(daemon.pid))
+        taken = [ctypes.CDLL(None).syscall(pidfd_getfd, pidfd, int(fd), 0)
+                 for fd in os.listdir(f"/proc/{daemon.pid}/fd")]
+        for fd in filter(lambda fd: fd >= 0, taken):
+            copies.callback(os.close, fd)
+        if max(taken) < 0:
+            pytest.skip("pidfd_getfd is not allowed")
+
+        config.write_text(text + ", 127.0.0.2:0")
+        assert "reloaded" in daemon.reload()
+        assert ask_once(daemon).status == 200
