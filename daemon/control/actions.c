@@ -4,10 +4,6 @@
 
 #include "daemon/render/render.h"
 
-static bool borrows(const struct request *request) {
-    return request->command == COMMAND_CHECK || request->command == COMMAND_SWEEP;
-}
-
 /* A lost GPU keeps an index that another may have taken since. */
 static struct gpu *resolve(const struct node *node, const char *selector) {
     struct gpu *best = NULL;
@@ -105,12 +101,12 @@ bool action_perform(struct round *round, struct state_file *file, const struct r
     }
 
     node->generation++;
-    int status =
-        borrows(request) ? add_holds(round, request, owner, &reply->message) : change(round, request, &reply->message);
-    if (!borrows(request) && state_file_save(file, node) < 0 && status == 0)
+    bool borrows = command_borrows(request->command);
+    int status = borrows ? add_holds(round, request, owner, &reply->message) : change(round, request, &reply->message);
+    if (!borrows && state_file_save(file, node) < 0 && status == 0)
         error_set(&reply->message, "done, but it cannot be stored, and so ends when the daemon restarts");
     reply->exit_code = status < 0 ? EXIT_FAILURE : 0;
-    return status == 0 && (borrows(request) || request->command == COMMAND_PAUSE);
+    return status == 0 && (borrows || request->command == COMMAND_PAUSE);
 }
 
 /* Only an earlier one counts for another command, or two would wait for each other. */

@@ -50,7 +50,7 @@ static void answer(struct caller *caller) {
     json_add_number(object, "exit", reply->exit_code);
     json_add_string(object, "output", reply->output.data);
     json_add_string(object, "message", reply->message.text);
-    if (caller->request.command == COMMAND_CHECK || caller->request.command == COMMAND_SWEEP)
+    if (command_borrows(caller->request.command))
         state_encode(caller->control->round->node, cJSON_AddObjectToObject(object, "state"));
     json_write(object, &caller->output);
     text_add(&caller->output, "\n");

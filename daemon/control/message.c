@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 void request_write(const struct config *config, struct text *text) {
-    bool borrows = config->command == COMMAND_CHECK || config->command == COMMAND_SWEEP;
+    bool borrows = command_borrows(config->command);
     const struct string_list *gpus = borrows ? &config->include : &config->gpus;
     const char *command = command_descriptions[config->command].name;
     JSON(object) = json_begin();

@@ -24,6 +24,11 @@ struct request {
     bool json;
 };
 
+/* Whether the command uses the GPUs itself, under a hold that ends with its connection. */
+static inline bool command_borrows(enum command command) {
+    return command == COMMAND_CHECK || command == COMMAND_SWEEP;
+}
+
 void request_write(const struct config *config, struct text *text);
 
 /* Returns 0, or a negative errno with `error` set. Free the request either way. */
