@@ -1,7 +1,6 @@
 #include "daemon/store/readings.h"
 
 #include <errno.h>
-#include <math.h>
 
 enum { READINGS_MAX = 4096, FIRST_CAPACITY = 32 };
 
@@ -71,11 +70,6 @@ const struct reading *readings_find(const struct readings *readings, const char 
             return item;
     }
     return NULL;
-}
-
-double readings_value(const struct readings *readings, const char *probe, const char *metric, const char *variant) {
-    const struct reading *reading = readings_find(readings, probe, metric, variant, 0);
-    return reading ? reading->value : NAN;
 }
 
 const struct metric *reading_metric(const struct reading *reading) {

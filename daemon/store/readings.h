@@ -23,7 +23,4 @@ void readings_accumulate(struct readings *totals, struct readings *readings);
 const struct reading *readings_find(const struct readings *readings, const char *probe, const char *metric,
                                     const char *variant, uint64_t point);
 
-/* NaN if there is none. */
-double readings_value(const struct readings *readings, const char *probe, const char *metric, const char *variant);
-
 const struct metric *reading_metric(const struct reading *reading);

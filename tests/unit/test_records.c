@@ -34,7 +34,7 @@ static void a_worker_s_account_is_kept_with_its_text_cleaned(void **state) {
     assert_string_equal(result.driver_version, "580.1?");
     assert_string_equal(result.identities[0].uuid, "");
     assert_string_equal(result.identities[1].model, "H??");
-    assert_near(readings_value(&result.readings, "vector_add", "wall_seconds", "1024"), 1e-5, 0);
+    assert_near(readings_find(&result.readings, "vector_add", "wall_seconds", "1024", 0)->value, 1e-5, 0);
     assert_int_equal(result.probes_done, 1 << 3);
     assert_string_equal(result.ending.fault.text, "gone?");
     assert_true(result.ended);
