@@ -125,14 +125,20 @@ def test_a_port_in_use_is_named(make_node):
                 69, f"gpupulse: cannot listen on {address}: Address already in use\n")
 
 
-def test_a_reload_moves_to_a_new_address_or_keeps_the_old(make_node):
-    node = make_node(0)
-    config = node.path / "gpupulse.conf"
-    with socket.create_server(("127.0.0.2", 0)) as taken, socket.socket() as reserved:
-        # Bound but not listening, it keeps other tests off the port and lets the daemon have it.
+@pytest.fixture
+def reserved_port():
+    """Bound but not listening, the socket keeps other tests off the port and lets the daemon have it."""
+    with socket.socket() as reserved:
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reserved.bind(("127.0.0.1", 0))
-        config.write_text(f"[web]\nlisten-address = 127.0.0.1:{reserved.getsockname()[1]}\n")
+        yield reserved.getsockname()[1]
+
+
+def test_a_reload_moves_to_a_new_address_or_keeps_the_old(make_node, reserved_port):
+    node = make_node(0)
+    config = node.path / "gpupulse.conf"
+    with socket.create_server(("127.0.0.2", 0)) as taken:
+        config.write_text(f"[web]\nlisten-address = 127.0.0.1:{reserved_port}\n")
         daemon = node.serve(f"--config.file={config}")
         config.write_text(f"[web]\nlisten-address = 127.0.0.2:{taken.getsockname()[1]}\n")
         assert "Address already in use; the old settings stay" in daemon.reload()
@@ -144,15 +150,13 @@ def test_a_reload_moves_to_a_new_address_or_keeps_the_old(make_node):
         assert curl(daemon.url)[0] == 0
 
 
-def test_a_reload_gets_its_address_back_from_a_starting_worker(make_node):
+def test_a_reload_gets_its_address_back_from_a_starting_worker(make_node, reserved_port):
     """A worker has copies of the daemon's sockets until its exec is through. Here the test holds such copies."""
     pidfd_getfd = 438
     node = make_node(0)
     config = node.path / "gpupulse.conf"
-    with socket.socket() as reserved, contextlib.ExitStack() as copies:
-        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reserved.bind(("127.0.0.1", 0))
-        text = f"[web]\nlisten-address = 127.0.0.1:{reserved.getsockname()[1]}"
+    with contextlib.ExitStack() as copies:
+        text = f"[web]\nlisten-address = 127.0.0.1:{reserved_port}"
         config.write_text(text)
         daemon = node.serve(f"--config.file={config}")
         copies.callback(os.close, pidfd := os.pidfd_open(daemon.pid))

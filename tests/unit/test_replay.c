@@ -26,7 +26,7 @@ static int read_recording(void **state) {
             rest += strspn(rest, ",\n");
         }
     }
-    assert_true(recording.count >= 200);
+    assert_true(recording.count >= SETTLING_ROUNDS);
     return 0;
 }
 
@@ -131,8 +131,7 @@ static void a_year_of_eight_gpus_raises_no_alarm(void **state) {
     for (size_t round = 0; round < YEAR_ROUNDS; round++) {
         for (size_t gpu = 0; gpu < NODE_GPUS; gpu++) {
             rows[gpu] = (draw(&generator) % 4 ? rows[gpu] + 1 : draw(&generator)) % recording.count;
-            for (size_t check = 0; check < CHECKS_MAX; check++)
-                observations[gpu].evidence[check].value = recording.rows[rows[gpu]][check];
+            observations[gpu] = recorded(rows[gpu]);
         }
         for (size_t check = 0; check_at(check); check++)
             if (judged_closely(check))
